@@ -1,0 +1,57 @@
+"""What a running tool may know of its call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+Factory = Callable[..., AbstractContextManager[T] | AbstractAsyncContextManager[T]]
+Progress = Callable[[float, float | None, str | None], object]
+
+
+class Services(Protocol):
+    """What the executor does for the calls of one table."""
+
+    def resource(self, factory: Factory[T], args: tuple[Any, ...]) -> T: ...
+
+    async def aresource(self, factory: Factory[T], args: tuple[Any, ...]) -> T: ...
+
+
+class Context:
+    """Annotate a parameter with this, and the executor fills it in. No model sees it.
+
+    Attributes:
+        state: Whatever the host passed for this call, such as a user id.
+        settings: The `settings` of this plugin's table.
+    """
+
+    __slots__ = ("_cancelled", "_on_progress", "_services", "settings", "state")
+
+    def __init__(
+        self, services: Services, state: Any, settings: Any, on_progress: Progress | None = None
+    ) -> None:
+        self.state = state
+        self.settings = settings
+        self._services = services
+        self._on_progress = on_progress
+        self._cancelled = False
+
+    @property
+    def cancelled(self) -> bool:
+        """True once nobody waits for the answer. A long sync tool should look, and stop."""
+        return self._cancelled
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Tell the host how far the work has come."""
+        if self._on_progress is not None and not self._cancelled:
+            self._on_progress(done, total, message)
+
+    def resource(self, factory: Factory[T], *args: Any) -> T:
+        """Enter `factory(*args)` at first use, and share it until the executor closes."""
+        return self._services.resource(factory, args)
+
+    async def aresource(self, factory: Factory[T], *args: Any) -> T:
+        """`resource`, for an async tool."""
+        return await self._services.aresource(factory, args)

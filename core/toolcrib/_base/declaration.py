@@ -1,0 +1,22 @@
+"""What an author declared about one tool: data alone, with no code in it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from toolcrib._base.frozen import EMPTY, FrozenJson
+
+DEFAULT_CATEGORY = "general"
+
+
+class Declaration(NamedTuple):
+    name: str
+    description: str = ""
+    category: str = DEFAULT_CATEGORY
+    hidden: bool = False
+    read_only: bool = False
+    parameters: FrozenJson = EMPTY
+    output_schema: FrozenJson | None = None
+    metadata: FrozenJson = EMPTY
+    # Why the tool cannot be offered. It fails a compile only if the operator keeps the tool.
+    error: str | None = None

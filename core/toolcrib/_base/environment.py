@@ -1,0 +1,133 @@
+"""`${NAME}`: reading values from the environment, and keeping them out of what is shown."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from toolcrib._base.files import read_text
+from toolcrib._base.values import MIB, Path
+
+# An escaped `$${`, a reference, or a `${` that starts neither.
+_REFERENCE = r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|(?P<broken>\$\{)"
+
+# A shorter value, such as "1" or "on", occurs by chance in any text and is no secret.
+_SHORTEST_SECRET = 4
+
+
+class Environment:
+    """The variables of one catalogue. Each is read once; a pickle holds none of them."""
+
+    def __init__(self, env_file: str | None = None) -> None:
+        self.env_file = env_file
+        self._from_file: dict[str, str | None] | None = None
+        self._read: dict[str, str] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Environment, (self.env_file,)
+
+    def unset(self, value: Any) -> Iterator[tuple[Path, str]]:
+        """The place and cause of each reference in `value` that has no value."""
+        for path, found in references(value):
+            name = found["name"]
+            if name and found["default"] is None and self._get(name) is None:
+                yield path, f"${{{name}}} is not set{self._places()}"
+
+    def expand(self, value: Any) -> Any:
+        """A copy of `value` with its references filled in. Ask `unset` first."""
+        return map_text(value, lambda text: re.sub(_REFERENCE, self._fill, text))
+
+    def scrub(self, text: str) -> str:
+        """The text with each value that was read replaced by its `${NAME}`."""
+        return scrubber(dict(self._read))(text) if self._read else text
+
+    def scrubber_for(self, value: Any) -> Callable[[str], str] | None:
+        """A gentler `scrub`, for prose: only what `value` refers to, and short values as words."""
+        names = {found["name"] for _, found in references(value)}
+        read = {name: self._read[name] for name in names if name in self._read}
+        return scrubber(read, whole_word_below=8) if read else None
+
+    def _fill(self, found: re.Match[str]) -> str:
+        if not found["name"]:
+            return "${"
+        return self._get(found["name"]) or found["default"] or ""
+
+    def _get(self, name: str) -> str | None:
+        value = self._read.get(name, os.environ.get(name))
+        if value is None:
+            value = self._file().get(name)
+        if value is not None:
+            self._read[name] = value
+        return value
+
+    def _file(self) -> dict[str, str | None]:
+        if self.env_file is None or not os.path.exists(self.env_file):
+            return {}
+        if self._from_file is None:
+            from io import StringIO
+
+            from dotenv import dotenv_values
+
+            text = read_text(self.env_file, os.path.basename(self.env_file), 16 * MIB)
+            self._from_file = dotenv_values(stream=StringIO(text), interpolate=False)
+        return self._from_file
+
+    def _places(self) -> str:
+        if self.env_file is None:
+            return ""
+        name = os.path.basename(self.env_file)
+        if os.path.exists(self.env_file):
+            return f", in the environment or in {name}"
+        return f", and {name} does not exist"
+
+
+def scrubber(secrets: dict[str, str], whole_word_below: int = 0) -> Callable[[str], str]:
+    """A function that hides these values, also as JSON, `repr` and URLs spell them."""
+    from urllib.parse import quote, quote_plus
+
+    names = {}
+    for name, value in sorted(secrets.items()):
+        if len(value.strip()) >= _SHORTEST_SECRET:
+            raw = value.encode(errors="replace")
+            escaped = (json.dumps(value)[1:-1], repr(value)[1:-1], repr(raw)[2:-1])
+            for form in (value, value.strip(), *escaped, quote(raw), quote_plus(raw)):
+                names[form] = f"${{{name}}}"
+    if not names:
+        return str
+    pattern = re.compile(
+        "|".join(
+            rf"(?<!\w){re.escape(form)}(?!\w)" if len(form) < whole_word_below else re.escape(form)
+            for form in sorted(names, key=len, reverse=True)
+        )
+    )
+    return lambda text: pattern.sub(lambda found: names[found[0]], text)
+
+
+def references(value: Any) -> Iterator[tuple[Path, re.Match[str]]]:
+    """Every `${…}` in the text of a nested value, with its place."""
+    for path, text in texts(value):
+        if "${" in text:
+            yield from ((path, found) for found in re.finditer(_REFERENCE, text))
+
+
+def texts(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Every string in a nested value, with its place."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts(item, (*path, key))
+
+
+def map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a nested value with `change` applied to every string but the keys."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return value

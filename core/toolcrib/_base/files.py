@@ -1,0 +1,48 @@
+"""Reading a text file however an editor saved it."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import stat
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.values import MIB
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: str, shown: str, limit: int) -> str:
+    """The file's text, with `\\n` line ends. `shown` is its name in messages."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise CompileError(f"{shown}: not a file")
+        if status.st_size > limit:
+            raise CompileError(f"{shown}: larger than the limit of {limit // MIB} MiB")
+        with open(path, "rb") as file:
+            raw = file.read()
+    except OSError as error:
+        raise CompileError(f"{shown}: cannot be read: {error.strerror}") from None
+    try:
+        text = raw.decode(_encoding(raw)).lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise CompileError(
+            f"{shown}:{line}: not valid {error.encoding.upper()}\n  save the file as UTF-8"
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _encoding(raw: bytes) -> str:
+    for mark, name in _MARKS:
+        if raw.startswith(mark):
+            return name
+    if len(raw) >= 2 and (raw[0] == 0) != (raw[1] == 0):
+        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    return "utf-8"

@@ -1,0 +1,52 @@
+"""What a call gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolcrib._base.errors import ErrorKind
+
+
+@dataclass(frozen=True)
+class Image:
+    """A picture for the model: the file's bytes, and a media type such as `image/png`."""
+
+    data: bytes = field(repr=False)
+    media_type: str = "image/png"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.data, bytes | bytearray | memoryview):
+            raise TypeError(f"an Image's data must be bytes, not {type(self.data).__name__}")
+        if not (isinstance(self.media_type, str) and self.media_type.startswith("image/")):
+            raise ValueError(f'an Image\'s media type starts with "image/": {self.media_type!r}')
+        object.__setattr__(self, "data", bytes(self.data))
+
+
+@dataclass(frozen=True)
+class ToolFailure:
+    """Why a call gave no answer."""
+
+    kind: ErrorKind
+    tool: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """The outcome of one call: `content` is for the model, `data` is the same answer as JSON."""
+
+    content: str = ""
+    data: Any = None
+    attachments: tuple[Image, ...] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    error: ToolFailure | None = None
+
+    @property
+    def success(self) -> bool:
+        return self.error is None
+
+    @property
+    def is_error(self) -> bool:
+        return self.error is not None

@@ -1,0 +1,1 @@
+"""Reading what an author wrote: `@tool`, signatures, docstrings, tool objects."""

@@ -1,0 +1,163 @@
+"""`@tool`. It only leaves a mark: signatures and schemas are read at compile."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from functools import update_wrapper
+from types import FunctionType
+from typing import Any, NamedTuple, TypeVar, cast, overload
+
+from toolcrib._base.rules import Visibility
+from toolcrib._declare.scope import enclosing_names
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MARK = "__toolcrib__"
+
+
+class Mark(NamedTuple):
+    """The options given to `tool`, and where it was called."""
+
+    name: str | None = None
+    description: str | None = None
+    category: str | None = None
+    visibility: str = "visible"
+    read_only: bool = False
+    metadata: Mapping[str, Any] | None = None
+    parameters: Mapping[str, Any] | None = None
+    output_schema: Mapping[str, Any] | None = None
+    module: str = ""
+    local_names: Mapping[str, Any] | None = None
+
+
+def mark_of(candidate: object) -> Mark | None:
+    try:
+        mark = getattr(candidate, MARK, None)
+    except Exception:  # a lazy proxy among a module's names may raise on any attribute
+        return None
+    return mark if isinstance(mark, Mark) else None
+
+
+@overload
+def tool(
+    handler: F,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    category: str | None = None,
+    visibility: Visibility | None = None,
+    read_only: bool | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    output_schema: Mapping[str, Any] | None = None,
+) -> F: ...
+
+
+@overload
+def tool(
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    category: str | None = None,
+    visibility: Visibility | None = None,
+    read_only: bool | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    output_schema: Mapping[str, Any] | None = None,
+) -> Callable[[F], F]: ...
+
+
+def tool(
+    handler: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    category: str | None = None,
+    visibility: Visibility | None = None,
+    read_only: bool | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    output_schema: Mapping[str, Any] | None = None,
+) -> Any:
+    """Declare a tool. What comes back is called as `handler` is; `handler` is not changed.
+
+    Args:
+        handler: Any callable, sync or async.
+        name: By default, the function's.
+        description: By default, its docstring without the parameters.
+        category: A group for operators and profiles. By default `"general"`.
+        visibility: `"hidden"` keeps it from every model, whatever the operator says.
+        read_only: It changes nothing, so `approval = "writes"` does not ask.
+        metadata: Facts for hooks and hosts. `visible_to_agents: False` hides the tool.
+        parameters: A JSON Schema to use in place of the signature.
+        output_schema: A JSON Schema to use in place of the return annotation.
+    """
+    given: dict[str, Any] = {
+        "name": name,
+        "description": description,
+        "category": category,
+        "visibility": visibility,
+        "read_only": read_only,
+        "metadata": metadata,
+        "parameters": parameters,
+        "output_schema": output_schema,
+        "module": sys._getframe(1).f_globals.get("__name__"),
+    }
+    options = {key: value for key, value in given.items() if value is not None}
+
+    def mark(target: Any) -> Any:
+        if isinstance(target, classmethod | staticmethod):
+            return type(target)(mark(target.__func__))
+        if not callable(target):
+            hint = f'; write @tool(name="{target}")' if isinstance(target, str) else ""
+            raise TypeError(f"a tool must be callable, not {type(target).__name__}{hint}")
+        # A tool that is declared again keeps what is not said again: a hidden one stays hidden.
+        earlier = mark_of(target) or Mark(local_names=enclosing_names(target))
+        return with_mark(target, earlier._replace(**options))
+
+    return mark if handler is None else mark(handler)
+
+
+def with_mark(target: Callable[..., Any], mark: Mark) -> Any:
+    marked: Any = _twin(target) if isinstance(target, FunctionType) else MarkedCallable(target)
+    setattr(marked, MARK, mark)
+    return marked
+
+
+def _twin(function: FunctionType) -> FunctionType:
+    """A second function with the same code, so that marking it leaves the first alone."""
+    twin = FunctionType(
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
+    )
+    twin.__kwdefaults__ = function.__kwdefaults__
+    update_wrapper(twin, function)
+    twin.__dict__ = {**function.__dict__, "__toolcrib_original__": function}
+    return twin
+
+
+class MarkedCallable:
+    """Carries the mark for a callable that is no plain function."""
+
+    def __init__(self, target: Callable[..., Any]) -> None:
+        self.__wrapped__ = target
+        self.__doc__ = target.__doc__
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """In a class body, bind as the target would: `@tool` may stand over `@cache`."""
+        bind = getattr(type(self.__wrapped__), "__get__", None)
+        if bind is None or instance is None:
+            return self
+        return with_mark(bind(self.__wrapped__, instance, owner), cast(Mark, mark_of(self)))
+
+    def __repr__(self) -> str:
+        return f"tool({self.__wrapped__!r})"

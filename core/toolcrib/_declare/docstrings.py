@@ -1,0 +1,64 @@
+"""Splitting a Google, NumPy or Sphinx docstring into description and parameters."""
+
+from __future__ import annotations
+
+import re
+from inspect import cleandoc
+
+# Only the block of parameters is cut out and parsed, so examples and notes stay as written.
+_GOOGLE = re.compile(
+    r"^(?:Args|Arguments|Parameters|Params|Keyword Args|Keyword Arguments):[ \t]*\n"
+    r"((?:\n*[ \t]+\S.*\n)+)",
+    re.MULTILINE,
+)
+_NUMPY = re.compile(
+    r"^(?:Parameters|Other Parameters|Arguments|Args)[ \t]*\n-{3,}[ \t]*\n"
+    r"((?:(?!.+\n-{3,}[ \t]*\n).*\n)+)",
+    re.MULTILINE,
+)
+_SPHINX = re.compile(
+    r"^(:(?:param|parameter|arg|argument|key|keyword|type) .*\n(?:[ \t]+\S.*\n)*)", re.MULTILINE
+)
+_STYLES = (
+    (_GOOGLE, "GOOGLE", "Args:\n"),
+    (_NUMPY, "NUMPYDOC", "Parameters\n----------\n"),
+    (_SPHINX, "REST", ""),
+)
+
+
+def split_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
+    """The docstring without its block of parameters, and what that block says of each."""
+    text = _dedented(docstring or "")
+    described: dict[str, str] = {}
+    for pattern, style, heading in _STYLES:
+        blocks = pattern.findall(text)
+        found = _parse("\n" + heading + "".join(blocks), style) if blocks else None
+        if found is not None:
+            described.update(found)
+            text = re.sub(r"\n{3,}", "\n\n", pattern.sub("", text))
+    return text.strip(), described
+
+
+def _dedented(docstring: str) -> str:
+    text = cleandoc(docstring) + "\n"
+    if re.match(r"(?:Args|Arguments|Parameters):\n\S", text):
+        # On the first line, the heading has made its own entries the margin.
+        heading, _, entries = text.partition("\n")
+        return heading + "\n" + re.sub(r"(?m)^(?=.)", "    ", entries)
+    return text
+
+
+def _parse(block: str, style: str) -> dict[str, str] | None:
+    """None for a block that cannot be read: it then stays in the description."""
+    from docstring_parser import DocstringStyle, ParseError, parse
+
+    try:
+        parameters = parse(block, DocstringStyle[style]).params
+    except (ParseError, IndexError):
+        return None
+    return {
+        name.strip(" *`"): " ".join(parameter.description.split())
+        for parameter in parameters
+        if parameter.description
+        for name in parameter.arg_name.split(",")
+    }

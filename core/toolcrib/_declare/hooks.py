@@ -1,0 +1,45 @@
+"""Calling a hook with just the arguments that it asks for."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.text import did_you_mean, listing
+
+TOOLS = "toolcrib_tools"
+CHECK = "toolcrib_check"
+BEFORE_CALL = "toolcrib_before_call"
+AFTER_CALL = "toolcrib_after_call"
+ARGUMENTS = {
+    TOOLS: ("settings",),
+    CHECK: ("catalog",),
+    BEFORE_CALL: ("call",),
+    AFTER_CALL: ("call", "result"),
+}
+
+
+class Hook:
+    """One implementation of one hook."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        if name not in ARGUMENTS:
+            advice = did_you_mean(name, ARGUMENTS) or f"the hooks are {listing(ARGUMENTS)}"
+            raise CompileError(f'there is no hook "{name}"; {advice}')
+        self.function = function
+        self.wants: list[str] = []
+        for parameter in inspect.signature(function).parameters.values():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                self.wants = list(ARGUMENTS[name])
+            elif parameter.name in ARGUMENTS[name]:
+                self.wants.append(parameter.name)
+            elif parameter.default is parameter.empty:
+                raise CompileError(
+                    f'{name} asks for an unknown argument, "{parameter.name}"; '
+                    f"it may take {listing(ARGUMENTS[name])}"
+                )
+
+    def __call__(self, **offered: Any) -> Any:
+        return self.function(**{name: offered[name] for name in self.wants})

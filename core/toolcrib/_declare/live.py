@@ -1,0 +1,166 @@
+"""Reading any kind of tool into its declaration and the means to call it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any, NamedTuple
+
+from toolcrib._base.declaration import DEFAULT_CATEGORY, Declaration
+from toolcrib._base.errors import CompileError
+from toolcrib._base.frozen import EMPTY, FrozenJson
+from toolcrib._base.text import quote, well_formed
+from toolcrib._base.values import PlainCopier, is_json
+from toolcrib._declare.decorator import Mark, MarkedCallable, mark_of
+from toolcrib._declare.docstrings import split_docstring
+from toolcrib._declare.objects import adopt
+from toolcrib._declare.scope import enclosing_names, innermost
+from toolcrib._declare.signature import Signature
+from toolcrib._schema.arguments import Convert
+from toolcrib._schema.given import read_parameters, read_schema
+from toolcrib._schema.walk import Schema, SchemaError
+
+
+class LiveTool(NamedTuple):
+    """A tool that can be run."""
+
+    declaration: Declaration
+    original: Any  # the object that its author gave
+    handler: Callable[..., Any]  # takes keywords only
+    convert: Convert
+    is_async: bool
+    context_names: tuple[str, ...]
+    reserved: frozenset[str]  # keywords that the handler gets from elsewhere
+
+
+def name_of(candidate: Any) -> str:
+    """A tool's declared name, found without reading its signature."""
+    return _name(*_unpack(candidate))
+
+
+def read_tool(candidate: Any) -> LiveTool:
+    """Raises `CompileError`, which names the tool, if it cannot be offered to a model."""
+    handler, mark = _unpack(candidate)
+    name = _name(handler, mark)
+    try:
+        _check_options(mark)
+        signature = Signature(handler, mark.local_names)
+        description, docs = split_docstring(_docstring(handler))
+        parameters, output = _schemas(mark, signature, docs)
+    except SchemaError as error:
+        raise CompileError(f"tool {quote(name)}: its schema {error}") from None
+    except CompileError as error:
+        raise CompileError(f"tool {quote(name)}: {error}") from None
+    declaration = Declaration(
+        name,
+        well_formed(description if mark.description is None else mark.description),
+        mark.category or DEFAULT_CATEGORY,
+        mark.visibility.lower() == "hidden" or hides(mark.metadata, "visible_to_agents"),
+        mark.read_only,
+        FrozenJson(parameters),
+        None if output is None else FrozenJson(output),
+        _frozen_metadata(mark.metadata),
+    )
+    return LiveTool(
+        declaration,
+        candidate,
+        signature.by_keywords(),
+        signature.convert,
+        _is_async(handler),
+        signature.context_names,
+        signature.reserved,
+    )
+
+
+def _schemas(
+    mark: Mark, signature: Signature, docs: dict[str, str]
+) -> tuple[Schema, Schema | None]:
+    if mark.parameters is None:
+        parameters = signature.read_parameters(docs)
+    else:
+        parameters = read_parameters(mark.parameters)
+    if mark.output_schema is None:
+        return parameters, signature.read_output()
+    return parameters, read_schema(mark.output_schema)
+
+
+def _unpack(candidate: Any) -> tuple[Callable[..., Any], Mark]:
+    if mark := mark_of(candidate):
+        while isinstance(candidate, MarkedCallable):
+            candidate = candidate.__wrapped__
+        return candidate, mark
+    if adopted := adopt(candidate):
+        return adopted
+    if not callable(candidate):
+        raise CompileError(
+            f"a {type(candidate).__name__} is not a tool\n"
+            "  give a function, a @tool, or an object with a name and a description"
+        )
+    # A partial of a tool is still that tool: if it was hidden, it stays so.
+    mark = mark_of(_without_partials(candidate))
+    return candidate, mark or Mark(local_names=enclosing_names(candidate))
+
+
+def _without_partials(handler: Any) -> Any:
+    while isinstance(handler, partial | MarkedCallable):
+        handler = handler.func if isinstance(handler, partial) else handler.__wrapped__
+    return handler
+
+
+def _name(handler: Callable[..., Any], mark: Mark) -> str:
+    name = mark.name
+    if name is None:
+        inner = _without_partials(handler)
+        name = getattr(handler, "__name__", None) or getattr(
+            inner, "__name__", type(inner).__name__
+        )
+    if not isinstance(name, str) or not name.strip() or name == "<lambda>":
+        raise CompileError(f'{name!r} is no name for a tool\n  give one: tool(…, name="…")')
+    return well_formed(str.__str__(name))
+
+
+def _docstring(handler: Callable[..., Any]) -> str | None:
+    if isinstance(handler, partial) and "__doc__" in vars(handler):
+        return handler.__doc__
+    inner = _without_partials(handler)
+    if isinstance(inner, FunctionType | MethodType):
+        return inner.__doc__ or inspect.getdoc(inner)
+    function = innermost(inner)
+    return (function.__doc__ if isinstance(function, FunctionType) else None) or inner.__doc__
+
+
+def _is_async(handler: Callable[..., Any]) -> bool:
+    inner = _without_partials(handler)
+    if not isinstance(inner, FunctionType | MethodType):
+        inner = type(inner).__call__
+    return inspect.iscoroutinefunction(inner) or inspect.isasyncgenfunction(inner)
+
+
+def _check_options(mark: Mark) -> None:
+    if not (isinstance(mark.visibility, str) and mark.visibility.lower() in ("visible", "hidden")):
+        raise CompileError(f'visibility must be "visible" or "hidden", not {mark.visibility!r}')
+    if not isinstance(mark.read_only, bool):
+        raise CompileError(f"read_only must be True or False, not {mark.read_only!r}")
+    for option, value in (("description", mark.description), ("category", mark.category)):
+        if value is not None and not isinstance(value, str):
+            raise CompileError(f"{option} must be text, not {type(value).__name__}")
+
+
+def field_of(record: Any, name: str) -> Any:
+    """A field of a mapping or of an object, or None."""
+    return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
+
+
+def hides(record: Any, flag: str) -> bool:
+    """Whether a record says "not visible". Anything but a plain yes does, as does `"false"`."""
+    value = field_of(record, flag)
+    return value is not None and value != 1 and str(value).lower() != "true"
+
+
+def _frozen_metadata(metadata: Any) -> FrozenJson:
+    if not isinstance(metadata, Mapping):
+        return EMPTY
+    kept = {key: value for key, value in metadata.items() if is_json({key: value})}
+    return FrozenJson(PlainCopier().copy(kept))

@@ -1,0 +1,41 @@
+"""Finding the tools of a module, or of an object with `@tool` methods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from toolcrib._base.errors import CompileError
+from toolcrib._declare.decorator import mark_of
+
+
+def marked_members(holder: Any) -> list[Any]:
+    """Its `@tool` objects in the order written, each once however many names it has."""
+    found: dict[object, Any] = {}
+    for name, value in _attributes(holder).items():
+        plain = value.__func__ if type(value) in (classmethod, staticmethod) else value
+        if mark_of(plain) is not None:
+            # A bound method is a new object at each look-up, but equal to the last.
+            identity = plain if isinstance(plain, MethodType) else id(plain)
+            found.setdefault(identity, getattr(holder, name))
+    return list(found.values())
+
+
+def _attributes(holder: Any) -> dict[str, Any]:
+    if isinstance(holder, ModuleType):
+        return dict(vars(holder))
+    classes = (holder if isinstance(holder, type) else type(holder)).__mro__
+    inherited = {name: value for owner in reversed(classes) for name, value in vars(owner).items()}
+    return {**inherited, **getattr(holder, "__dict__", {})}
+
+
+def flatten(tools: Iterable[Any]) -> Iterator[Any]:
+    """Each tool, with modules and objects that hold `@tool`s replaced by what they hold."""
+    if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
+        raise CompileError(f"expected a list of tools, not {type(tools).__name__}")
+    for item in tools:
+        if mark_of(item) is None and not isinstance(item, type | FunctionType):
+            yield from marked_members(item) or [item]
+        else:
+            yield item

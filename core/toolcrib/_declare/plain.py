@@ -1,0 +1,58 @@
+"""Schemas for the annotations that are JSON already. Most are, and they need no pydantic."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from toolcrib._schema.walk import Schema, type_of
+
+_SIMPLE: dict[object, Schema] = {
+    str: {"type": "string"},
+    int: {"type": "integer"},
+    float: {"type": "number"},
+    bool: {"type": "boolean"},
+    None: {"type": "null"},
+    NoneType: {"type": "null"},
+    list: {"type": "array", "items": {}},
+    dict: {"type": "object", "additionalProperties": True},
+    Any: {},
+}
+
+
+def plain_schema(annotation: Any) -> Schema | None:
+    """The schema that pydantic would give, or None if only pydantic can tell."""
+    origin = get_origin(annotation)
+    if origin is None:
+        return _SIMPLE.get(annotation) if isinstance(annotation, Hashable) else None
+    arguments = get_args(annotation)
+    if origin is Literal:
+        return _literal(arguments)
+    if origin not in (list, dict, Union, UnionType) or not arguments:
+        return None
+    parts = [plain_schema(argument) for argument in arguments]
+    if None in parts:
+        return None
+    if origin is list:
+        return {"type": "array", "items": parts[0]}
+    if origin is dict:
+        if arguments[0] is not str or len(parts) != 2:
+            return None
+        return {"type": "object", "additionalProperties": parts[1] or True}
+    return {"anyOf": sorted(parts, key=lambda part: part == {"type": "null"})}
+
+
+def _literal(values: tuple[Any, ...]) -> Schema | None:
+    if {type(value) for value in values} not in ({str}, {int}, {bool}):
+        return None
+    choice = {"const": values[0]} if len(values) == 1 else {"enum": list(values)}
+    return {"type": type_of(values[0]), **choice}
+
+
+def needs_conversion(schema: Schema) -> bool:
+    """Whether a valid value of a plain schema may be of the wrong Python type: 5 for a float."""
+    inner = [*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")]
+    return schema.get("type") == "number" or any(
+        needs_conversion(part) for part in inner if isinstance(part, dict)
+    )

@@ -1,0 +1,171 @@
+"""From a callable's signature to a schema, and from valid arguments back to a call."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from inspect import Parameter
+from types import FunctionType
+from typing import Any
+
+from toolcrib._base.errors import CompileError, describe
+from toolcrib._declare.annotations import Namespace, is_context
+from toolcrib._declare.parameters import Input, read_input
+from toolcrib._declare.plain import plain_schema
+from toolcrib._declare.returns import output_schema
+from toolcrib._declare.scope import innermost
+from toolcrib._schema.arguments import Arguments
+from toolcrib._schema.explain import Mistake
+from toolcrib._schema.refs import DEFS, free_name
+from toolcrib._schema.walk import Schema, SchemaError, rewrite
+
+
+class Signature:
+    """A callable as its caller sees it."""
+
+    def __init__(self, handler: Callable[..., Any], local_names: Mapping[str, Any] | None) -> None:
+        self._handler = handler
+        self._names = Namespace(innermost(handler), local_names)
+        self._signature = _visible_signature(handler)
+        self._bound = set(_bound_keywords(handler))
+        self._hints: dict[str, Any] = {}
+        self._inputs: dict[str, Input] = {}
+        self._others: Input | None = None
+        self._special: list[Input] = []
+        self.context_names = tuple(p.name for p in self._open() if self._takes_context(p))
+        self.reserved = frozenset({*self._bound, *self.context_names})
+
+    def _open(self) -> list[Parameter]:
+        return [p for p in self._signature.parameters.values() if p.name not in self._bound]
+
+    def _takes_context(self, parameter: Parameter) -> bool:
+        try:
+            hint = self._hints[parameter.name] = self._names.evaluate(parameter.annotation)
+            if plain_schema(hint) is not None:
+                return False
+            return is_context(hint) or is_context(self._names.resolve(hint))
+        except Exception:
+            return False  # `read_parameters` says why, if the annotation is needed
+
+    def read_parameters(self, docs: Mapping[str, str]) -> Schema:
+        """The schema of the arguments. Raises `CompileError` with every parameter that has none."""
+        problems = []
+        for parameter in self._open():
+            if parameter.kind is Parameter.VAR_POSITIONAL:
+                problems.append(f"a model cannot fill *{parameter.name}; take a list instead")
+            elif parameter.name not in self.context_names:
+                try:
+                    self._read(parameter, docs.get(parameter.name))
+                except Exception as error:
+                    problems.append(_unusable(parameter, error))
+        if problems:
+            raise CompileError("; ".join(problems))
+        self._special = [
+            each
+            for each in self._inputs.values()
+            if each.converter or each.make_default or each.key != each.name
+        ]
+        self.reserved |= {each.name for each in self._special} - self._inputs.keys()
+        return self._schema()
+
+    def _read(self, parameter: Parameter, doc: str | None) -> None:
+        hint = self._hints.get(parameter.name) or self._names.evaluate(parameter.annotation)
+        found = read_input(parameter, hint, self._names, doc)
+        if parameter.kind is Parameter.VAR_KEYWORD:
+            self._others = found
+        else:
+            self._inputs[found.key] = found
+
+    def _schema(self) -> Schema:
+        definitions: Schema = {}
+        properties = {key: _hoist(each.schema, definitions) for key, each in self._inputs.items()}
+        schema: Schema = {"type": "object", "properties": properties}
+        if required := [key for key, each in self._inputs.items() if each.required]:
+            schema["required"] = required
+        others = self._others is not None and (_hoist(self._others.schema, definitions) or True)
+        schema["additionalProperties"] = others
+        return {**schema, "$defs": definitions} if definitions else schema
+
+    def read_output(self) -> Schema | None:
+        return output_schema(self._signature.return_annotation, self._names)
+
+    def convert(self, arguments: Arguments, mistakes: list[Mistake]) -> Arguments:
+        """Valid JSON arguments as the handler's keywords, in its own types."""
+        keywords = arguments.copy()
+        for key, name, _, _, converter, make_default in self._special:
+            if key in arguments:
+                value = keywords.pop(key)
+                keywords[name] = converter(key, value, mistakes) if converter else value
+            elif make_default:
+                keywords[name] = make_default()
+        if self._others and self._others.converter:
+            for key in arguments:
+                if key not in self._inputs:
+                    keywords[key] = self._others.converter(key, arguments[key], mistakes)
+        return keywords
+
+    def by_keywords(self) -> Callable[..., Any]:
+        """The handler, made to take its positional-only parameters as keywords too."""
+        leading = [p for p in self._open() if p.kind is Parameter.POSITIONAL_ONLY]
+        if not leading:
+            return self._handler
+        return lambda **given: self._handler(
+            *[given.pop(p.name, p.default) for p in leading], **given
+        )
+
+
+def _visible_signature(handler: Callable[..., Any]) -> inspect.Signature:
+    if isinstance(handler, FunctionType) and hasattr(handler, "__wrapped__"):
+        # A wrapper that spells out its parameters may supply others to what it wraps.
+        own = inspect.signature(handler, follow_wrapped=False)
+        variadic = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+        if not any(parameter.kind in variadic for parameter in own.parameters.values()):
+            return own
+    try:
+        return inspect.signature(handler)
+    except ValueError:  # some built-in functions have none
+        return inspect.Signature([Parameter("args", Parameter.VAR_POSITIONAL)])
+
+
+def _bound_keywords(handler: Any) -> Iterator[str]:
+    while isinstance(handler, partial) or hasattr(handler, "__wrapped__"):
+        if isinstance(handler, partial):
+            yield from handler.keywords
+        handler = handler.func if isinstance(handler, partial) else handler.__wrapped__
+
+
+def _unusable(parameter: Parameter, error: Exception) -> str:
+    written = parameter.annotation
+    subject = f'parameter "{parameter.name}"'
+    shown = written if isinstance(written, str) else inspect.formatannotation(written)
+    if isinstance(error, SchemaError):
+        return f"the schema of {subject} {error}"
+    cause = describe(error).splitlines()[0].partition(". Set `arbitrary")[0]
+    if isinstance(error, NameError | SyntaxError | AttributeError):
+        return f"the annotation of {subject}, {shown}, cannot be resolved ({cause})"
+    return f"the type of {subject}, {shown}, has no JSON form ({cause})"
+
+
+def _hoist(schema: Schema, definitions: Schema) -> Schema:
+    """Move a parameter's `$defs` to the root's, renaming those whose names are taken."""
+    own = schema.get("$defs")
+    if not own:
+        return schema
+    if all(definitions.get(name, body) == body for name, body in own.items()):
+        names = {name: name for name in own}
+    else:
+        taken = {*definitions, *own}
+        names = {}
+        for name in own:
+            names[name] = free_name(name, taken) if name in definitions else name
+            taken.add(names[name])
+
+    def rename(node: Schema) -> Schema:
+        if "$ref" in node:
+            node["$ref"] = DEFS + names[node["$ref"].removeprefix(DEFS)]
+        return node
+
+    schema = rewrite(schema, rename)
+    definitions.update((names[name], body) for name, body in schema.pop("$defs").items())
+    return schema

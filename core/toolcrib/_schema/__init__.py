@@ -1,0 +1,1 @@
+"""Walking, repairing and validating JSON Schema."""

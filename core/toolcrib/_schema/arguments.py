@@ -1,0 +1,114 @@
+"""From what a model sent to arguments that fit the tool's schema, or to a refusal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from toolcrib._base.errors import ToolError
+from toolcrib._base.frozen import copy_json
+from toolcrib._base.text import quote
+from toolcrib._base.values import NotJson, OverLimit, PlainCopier, parse_json, path_text
+from toolcrib._schema.edit import parameter_schemas
+from toolcrib._schema.explain import Explainer, Mistake
+from toolcrib._schema.repair import repair
+from toolcrib._schema.validator import Validator
+from toolcrib._schema.walk import Schema, type_of
+
+Arguments = dict[str, Any]
+# Turns JSON arguments into the handler's own types, adding what it cannot turn to the list.
+Convert = Callable[[Arguments, list[Mistake]], Arguments]
+
+_MOST_MISTAKES = 20
+
+
+class ArgumentChecker:
+    """Checks calls to one tool. `reserved` keys, like pinned ones, are out of a model's reach."""
+
+    def __init__(
+        self, schema: Schema, convert: Convert, pins: Arguments, reserved: Collection[str] = ()
+    ) -> None:
+        self._validator = Validator(schema)
+        self._convert = convert
+        self._pins = pins
+        self._forbidden = frozenset({*pins, *reserved})
+        self._explainer = Explainer(self._validator, self._forbidden)
+
+    def check(self, sent: object) -> tuple[Arguments, Arguments]:
+        """The caller's arguments as valid JSON, and the handler's keywords, pins included."""
+        copier = PlainCopier()
+        try:
+            given: Arguments = copier.copy(sent if type(sent) is dict else _as_object(sent))
+            intruders = self._forbidden and self._forbidden.intersection(given)
+            if intruders:
+                given = {key: value for key, value in given.items() if key not in intruders}
+            whole = {**given, **copy_json(self._pins)} if self._pins else given
+            valid = self._validator.is_valid(whole)
+            if not valid or copier.saw_whole_float:
+                mended = repair(self._validator, whole)
+                if self._validator.is_valid(mended):
+                    whole, valid = mended, True
+                elif not valid:
+                    whole = mended
+                given = {key: value for key, value in whole.items() if key not in self._pins}
+        except NotJson as error:
+            raise _refusal([(error.path, error.reason)]) from None
+        except OverLimit as error:
+            raise ToolError(f"the arguments are {error}", kind="invalid_arguments") from None
+        if intruders or not valid:
+            raise _refusal(self._mistakes(whole, sorted(intruders)))
+        mistakes: list[Mistake] = []
+        keywords = self._convert(whole, mistakes)
+        if mistakes:
+            raise _refusal(mistakes)
+        return given, keywords
+
+    def _mistakes(self, whole: Arguments, intruders: list[str]) -> list[Mistake]:
+        root = self._validator.root
+        unknown = (self._explainer.unknown_key(root, key) for key in intruders)
+        every = chain(unknown, self._explainer.mistakes(root, whole))
+        found = list(islice(every, _MOST_MISTAKES + 1))
+        if len(found) <= _MOST_MISTAKES:
+            # A bad date fits its schema, and only the conversion finds it.
+            faulty = {path[0] for path, _ in found if path}
+            self._convert({k: v for k, v in whole.items() if k not in faulty}, found)
+        return found
+
+
+def check_pins(schema: Schema, pins: Arguments) -> tuple[Arguments, list[Mistake]]:
+    """The pins, repaired as a model's arguments would be, and what is still wrong with them."""
+    validator = Validator(schema)
+    parameters = parameter_schemas(validator.root)
+    alone = {name: parameters.get(name, True) for name in pins}
+    validator = Validator({"properties": alone, "required": list(pins)} | _definitions(validator))
+    mended = repair(validator, pins)
+    return mended, list(islice(Explainer(validator).mistakes(validator.root, mended), 20))
+
+
+def _definitions(validator: Validator) -> Schema:
+    return {"$defs": validator.root.get("$defs", {})}
+
+
+def _as_object(sent: object) -> Any:
+    for _ in range(2):  # some models encode the object twice
+        if isinstance(sent, str | bytes):
+            sent = parse_json(sent) if sent.strip() else None
+    if sent is None:
+        return {}
+    plain = sent if isinstance(sent, dict) else PlainCopier().copy(sent)
+    if not isinstance(plain, dict):
+        got = "an array" if isinstance(plain, list) else f"the {type_of(plain)} {quote(plain, 80)}"
+        raise NotJson(f"must be one JSON object, with a key for each parameter; got {got}")
+    return plain
+
+
+def _refusal(mistakes: Iterable[Mistake]) -> ToolError:
+    return ToolError("\n".join(_lines(list(dict.fromkeys(mistakes)))), kind="invalid_arguments")
+
+
+def _lines(mistakes: list[Mistake]) -> Iterator[str]:
+    for path, reason in mistakes[:_MOST_MISTAKES]:
+        yield f"- {path_text(path) or 'arguments'}: {reason}"
+    if len(mistakes) > _MOST_MISTAKES:
+        yield "- and more"

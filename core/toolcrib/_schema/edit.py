@@ -1,0 +1,64 @@
+"""The operator's changes to a tool's parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from toolcrib._schema.refs import expand
+from toolcrib._schema.walk import IN_PLACE, Schema, children, nodes
+
+
+def top_nodes(schema: Schema) -> Iterator[Schema]:
+    """The root and its branches: every node that speaks of the arguments as a whole."""
+    yield schema
+    for steps, child in children(schema):
+        if steps[0] in IN_PLACE and steps[0] not in ("not", "if"):
+            yield from top_nodes(child)
+
+
+def parameter_schemas(schema: Schema) -> dict[str, Any]:
+    """Each parameter's schema, by name, including those that only a branch has."""
+    found: dict[str, Any] = {}
+    for node in top_nodes(schema):
+        for name, child in node.get("properties", {}).items():
+            found.setdefault(name, child)
+    return found
+
+
+def edited(schema: Schema, removed: Collection[str], descriptions: Mapping[str, str]) -> Schema:
+    """`schema`, which is changed, without some parameters and with new words for others."""
+    if any("$ref" in node for _, node in nodes(schema)):
+        schema = expand(schema)  # a reference may point into what goes
+    for node in list(top_nodes(schema)):
+        if "properties" in node:
+            node["properties"] = {
+                name: _described(child, descriptions.get(name))
+                for name, child in node["properties"].items()
+                if name not in removed
+            }
+        if "required" in node:
+            node["required"] = [name for name in node["required"] if name not in removed]
+        if "dependentRequired" in node:
+            _settle_dependencies(node, removed)
+    if schema.get("required") == []:
+        del schema["required"]
+    if not any("$ref" in node for _, node in nodes({**schema, "$defs": {}})):
+        schema.pop("$defs", None)
+    return schema
+
+
+def _described(child: Any, description: str | None) -> Any:
+    if description is None or child is False:
+        return child
+    return {**({} if child is True else child), "description": description}
+
+
+def _settle_dependencies(node: Schema, removed: Collection[str]) -> None:
+    """A pinned parameter is always there, so what it needs is always needed."""
+    for name, needs in node.pop("dependentRequired").items():
+        needs = [other for other in needs if other not in removed]
+        if name in removed:
+            node["required"] = list(dict.fromkeys([*node.get("required", ()), *needs]))
+        elif needs:
+            node.setdefault("dependentRequired", {})[name] = needs
