@@ -1,0 +1,1 @@
+"""The descriptor, the catalogue, and how a descriptor reaches its live tool."""

@@ -1,0 +1,146 @@
+"""The frozen catalogue, of which everything else is a view."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn, Protocol, runtime_checkable
+
+from toolcrib._base.errors import CompileError, DuplicateToolError
+from toolcrib._base.text import quote
+from toolcrib._catalog.descriptor import ToolDescriptor
+
+MAX_TOOLS = 100_000
+
+
+@runtime_checkable
+class ToolRegistryLike(Protocol):
+    """What `ToolCatalog.from_registry` needs."""
+
+    def all_tools(self) -> Iterable[Any]: ...
+
+    def get_registration(self, name: str) -> Any:
+        """None, or a record that may carry `category` and `visible_to_agents`."""
+
+
+class ToolCatalog:
+    """Tools in a fixed order, each name once. Nothing that it hands out can change it.
+
+    `len`, iteration and `in` count hidden tools too; the views for a model do not.
+    """
+
+    __slots__ = ("_descriptors", "_positions", "problems")
+    _descriptors: tuple[ToolDescriptor, ...]
+    _positions: dict[str, int]
+    problems: tuple[str, ...]
+    """Why each plugin that was skipped was skipped."""
+
+    def __init__(
+        self, descriptors: Iterable[ToolDescriptor] = (), problems: Iterable[str] = ()
+    ) -> None:
+        ordered: list[ToolDescriptor] = []
+        positions: dict[str, int] = {}
+        clashes = []
+        for descriptor in descriptors:
+            if not isinstance(descriptor, ToolDescriptor):
+                kind = type(descriptor).__name__
+                raise TypeError(f"a {kind} is not a ToolDescriptor; use ToolCatalog.from_tools")
+            check_size(len(ordered) + 1)
+            first = positions.setdefault(descriptor.name, len(ordered))
+            ordered.append(descriptor)
+            if first != len(ordered) - 1:
+                clashes.append(clash(descriptor.name, ordered[first].plugin, descriptor.plugin))
+        if clashes:
+            raise DuplicateToolError(*clashes)
+        object.__setattr__(self, "_descriptors", tuple(ordered))
+        object.__setattr__(self, "_positions", positions)
+        object.__setattr__(self, "problems", tuple(problems))
+
+    @classmethod
+    def from_tools(cls, tools: Iterable[Any]) -> ToolCatalog:
+        """A catalogue of functions, `@tool`s or tool objects, with their names as they are."""
+        from toolcrib._declare.members import flatten
+
+        return cls(_describe_all((tool, None) for tool in flatten(tools)))
+
+    @classmethod
+    def from_registry(cls, registry: ToolRegistryLike) -> ToolCatalog:
+        """The same from a registry, which may give each tool a category or hide it."""
+        from toolcrib._declare.live import name_of
+
+        tools = registry.all_tools()
+        return cls(_describe_all((t, registry.get_registration(name_of(t))) for t in tools))
+
+    def get(self, name: str) -> ToolDescriptor | None:
+        position = self._positions.get(name)
+        return None if position is None else self._descriptors[position]
+
+    def visible_descriptors(self) -> tuple[ToolDescriptor, ...]:
+        return tuple(each for each in self._descriptors if each.visibility == "visible")
+
+    def manifest_entries(self) -> tuple[str, ...]:
+        """One line, `name: summary`, for each visible tool."""
+        return tuple(each.manifest_entry for each in self.visible_descriptors())
+
+    def resolve(self, names: Iterable[str]) -> tuple[Any, ...]:
+        """The live tools of these names, for the host: hidden ones too, and under no rule."""
+        return tuple(each.tool for each in self._pick(names))
+
+    def subset(self, names: Iterable[str]) -> ToolCatalog:
+        """A catalogue of the tools of these names, with every rule kept."""
+        return ToolCatalog(self._pick(names), self.problems)
+
+    def _pick(self, names: Iterable[str]) -> list[ToolDescriptor]:
+        if isinstance(names, str):
+            raise TypeError(f"expected a list of names, not one string: write [{names!r}]")
+        positions = {self._positions[name] for name in names if name in self._positions}
+        return [self._descriptors[position] for position in sorted(positions)]
+
+    def __len__(self) -> int:
+        return len(self._descriptors)
+
+    def __iter__(self) -> Iterator[ToolDescriptor]:
+        return iter(self._descriptors)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._positions
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ToolCatalog) and self._descriptors == other._descriptors
+
+    def __hash__(self) -> int:
+        return hash(self._descriptors)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ToolCatalog, (self._descriptors, self.problems)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a ToolCatalog cannot be changed")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("a ToolCatalog cannot be changed")
+
+    def __repr__(self) -> str:
+        return f"<ToolCatalog of {len(self)} tools>"
+
+
+def check_size(count: int) -> None:
+    if count > MAX_TOOLS:
+        raise CompileError(f"there are more tools than the limit of {MAX_TOOLS:,} in a catalogue")
+
+
+def clash(name: str, first: str, second: str) -> str:
+    return f"two tools are named {quote(name)}: one from {quote(first)}, one from {quote(second)}"
+
+
+def _describe_all(registered: Iterable[tuple[Any, Any]]) -> list[ToolDescriptor]:
+    descriptors: list[ToolDescriptor] = []
+    problems: list[str] = []
+    for tool, registration in registered:
+        check_size(len(descriptors) + 1)
+        try:
+            descriptors.append(ToolDescriptor.from_tool(tool, registration))
+        except CompileError as error:
+            problems += error.problems
+    if problems:
+        raise CompileError(*problems)
+    return descriptors

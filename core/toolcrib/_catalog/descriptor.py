@@ -1,0 +1,118 @@
+"""Every fact about one tool."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.environment import Environment
+from toolcrib._base.frozen import FrozenJson
+from toolcrib._base.rules import Rules, Visibility
+from toolcrib._catalog.source import Origin
+
+HOST = "host"
+
+
+class ToolParam(NamedTuple):
+    name: str
+    description: str
+    required: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ToolDescriptor:
+    """One tool, as curated. Its rules and hooks go wherever it goes.
+
+    `parameters`, `output_schema` and `metadata` are new copies each time they are read.
+    """
+
+    name: str
+    plugin: str
+    description: str
+    category: str
+    visibility: Visibility
+    read_only: bool
+    _parameters: FrozenJson = field(repr=False)
+    _declared: Declaration = field(repr=False)
+    _rules: Rules = field(repr=False)
+    _origin: Origin = field(repr=False, compare=False)
+
+    @classmethod
+    def from_tool(cls, tool: Any, registration: Any = None) -> ToolDescriptor:
+        """Describe a tool. A registration may carry `category` and `visible_to_agents`."""
+        from toolcrib._catalog.host import HostTool
+        from toolcrib._declare.live import field_of, hides
+
+        if isinstance(tool, ToolDescriptor):
+            described = tool
+        else:
+            source = HostTool(tool)
+            declared = source.live.declaration
+            described = cls(
+                declared.name,
+                HOST,
+                declared.description,
+                declared.category,
+                "hidden" if declared.hidden else "visible",
+                declared.read_only,
+                declared.parameters,
+                declared,
+                Rules(),
+                Origin(source, Environment()),
+            )
+        if category := field_of(registration, "category"):
+            described = replace(described, category=str(getattr(category, "value", category)))
+        if hides(registration, "visible_to_agents"):
+            described = replace(described, visibility="hidden")
+        return described
+
+    @property
+    def declared_name(self) -> str:
+        """The name that its author gave it."""
+        return self._declared.name
+
+    @property
+    def summary(self) -> str:
+        """The first line of the description that has text."""
+        lines = self.description.lstrip().splitlines()
+        return lines[0].rstrip() if lines else ""
+
+    @property
+    def manifest_entry(self) -> str:
+        entry = f"{self.name}: {summary}" if (summary := self.summary) else self.name
+        return " ".join(entry.splitlines())
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The JSON Schema of what a model sends. Pinned parameters are not in it."""
+        schema: dict[str, Any] = self._parameters.thaw()
+        return schema
+
+    @property
+    def params(self) -> tuple[ToolParam, ...]:
+        schema = self.parameters
+        required = set(schema.get("required", ()))
+        return tuple(
+            ToolParam(
+                name, "" if isinstance(of, bool) else of.get("description", ""), name in required
+            )
+            for name, of in schema.get("properties", {}).items()
+        )
+
+    @property
+    def output_schema(self) -> dict[str, Any] | None:
+        """The JSON Schema of a result's `data`, where the tool declares one."""
+        frozen = self._declared.output_schema
+        return None if frozen is None else frozen.thaw()
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """Those entries of the tool's metadata that are JSON."""
+        metadata: dict[str, Any] = self._declared.metadata.thaw()
+        return metadata
+
+    @property
+    def tool(self) -> Any:
+        """The live object. Raises `ToolError` if its plugin is gone or has changed."""
+        return self._origin.source.bind(self._declared)[0].original

@@ -1,0 +1,36 @@
+"""How a descriptor reaches its live tool."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.environment import Environment
+
+if TYPE_CHECKING:
+    from toolcrib._declare.hooks import Hook
+    from toolcrib._declare.live import LiveTool
+
+
+class Source(Protocol):
+    """Where some tools come from. Its methods raise `ToolError` if they cannot be had."""
+
+    def bind(self, declared: Declaration) -> tuple[LiveTool, Any]:
+        """The live tool and its table's settings."""
+
+
+class HookSource(Protocol):
+    name: str
+
+    def call_hooks(self) -> dict[str, Hook]:
+        """The plugin's hooks by name. Raises `ToolError` if they cannot be had."""
+
+
+class Origin(NamedTuple):
+    """What the tools of one table have in common."""
+
+    source: Source
+    environment: Environment
+    hooks: tuple[HookSource, ...] = ()
+    # Calls with one scope share their resources. The host's own tools have none, and share too.
+    scope: object = None

@@ -1,0 +1,1 @@
+"""From plugins and rules to a catalogue."""

@@ -1,0 +1,60 @@
+"""From one selected tool to its descriptor."""
+
+from __future__ import annotations
+
+from toolcrib._base.frozen import EMPTY
+from toolcrib._base.rules import Rules, Visibility
+from toolcrib._base.text import quote
+from toolcrib._catalog.descriptor import ToolDescriptor
+from toolcrib._catalog.source import Origin
+from toolcrib._compile.names import portable_name
+from toolcrib._compile.selection import Selected
+from toolcrib._config.config import Config
+from toolcrib._config.keys import CALL_RULES
+
+_DEFAULTS = Rules()
+
+
+def final_name(config: Config, plugin: str, tool: Selected) -> str:
+    prefix = config.plugins.get(plugin, {}).get("prefix", "")
+    return portable_name(tool.settled.get("name") or prefix + tool.declared.name)
+
+
+def curate(
+    config: Config, plugin: str, tool: Selected, origin: Origin, live: bool
+) -> ToolDescriptor:
+    """`live` says that the plugin is imported, so that pins can be checked in full."""
+    declared, settled = tool.declared, tool.settled
+    parameters, pin = declared.parameters, EMPTY
+    if "pin" in settled or "params" in settled:
+        from toolcrib._compile.parameters import curate_parameters
+
+        converter = (lambda: origin.source.bind(declared)[0].convert) if live else None
+        parameters, pin = curate_parameters(config, tool, converter)
+    rules = {key: settled[key] for key in CALL_RULES if key in settled}
+    return ToolDescriptor(
+        final_name(config, plugin, tool),
+        plugin,
+        settled.get("description", declared.description),
+        settled.get("category", declared.category),
+        _visibility(config, tool),
+        settled.get("read_only", declared.read_only),
+        parameters,
+        declared,
+        Rules(**rules, pin=pin) if rules or pin is not EMPTY else _DEFAULTS,
+        origin,
+    )
+
+
+def _visibility(config: Config, tool: Selected) -> Visibility:
+    if not tool.declared.hidden:
+        visibility: Visibility = tool.settled.get("visibility", "visible")
+        return visibility
+    for keys, table in tool.rules[-1:]:
+        if keys[-1] == tool.declared.name and table.get("visibility") == "visible":
+            config.complain(
+                (*keys, "visibility"),
+                f"tool {quote(tool.declared.name)} is hidden by its author, and cannot be shown",
+                "remove this line; the host can still call it, with as_host=True",
+            )
+    return "hidden"

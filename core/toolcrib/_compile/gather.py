@@ -1,0 +1,101 @@
+"""Deciding which installed plugins a configuration uses, and asking each for its tools."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from toolcrib._base.text import listing, nearest, quote
+from toolcrib._catalog.descriptor import HOST
+from toolcrib._compile.offer import Offer, is_enabled, is_required, new_importer, table_spec
+from toolcrib._config.config import Config
+from toolcrib._config.layer import toml_key
+from toolcrib._plugins.discovery import Installed
+from toolcrib._plugins.source import LoadFailure, PluginSource
+
+
+class Gathering:
+    """The plugins in use, found without importing any. Mistakes go to `config.problems`."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._importer = new_importer(config)
+        self._installed, self.notes = self._importer.installed
+        specs = [table_spec(config, name) for name in config.plugins if name != HOST]
+        claimed = {spec.use for spec in specs} | {spec.module for spec in specs}
+        self._discovered = [
+            name
+            for name, same in self._installed.items()
+            if config.discovers
+            and not all(each.opt_in or each.target in claimed for each in same)
+            and name not in claimed
+        ]
+        self.names = sorted({*config.plugins, *self._discovered} - {HOST})
+        for name in self._discovered:
+            if name == HOST or name in config.plugins:
+                release = self._installed[name][0].release
+                self.notes.append(
+                    f"plugin {quote(name)} ({release}) is skipped: its name is taken\n"
+                    f"  give it a table of another name, with use = {quote(name)}"
+                )
+
+    def offers(self, only: Collection[str] | None = None) -> list[Offer]:
+        """One offer for each table and each discovered plugin, by name."""
+        return [self._offer(name) for name in self.names if only is None or name in only]
+
+    def _offer(self, name: str) -> Offer:
+        config = self._config
+        spec = table_spec(config, name)
+        offer = Offer(PluginSource(spec, config.environment, self._importer))
+        if ("plugins", name) in config.doubtful:
+            return offer._replace(failure=f"plugin {quote(name)} was not loaded")
+        if spec.use is not None:
+            same = self._installed.get(spec.use, [])
+            if not same:
+                return offer._replace(failure=self._missing(name, spec.use))
+            offer = offer._replace(distribution=same[0].distribution, version=same[0].version)
+            if len(same) > 1 and is_enabled(config, name):
+                return offer._replace(failure=self._ambiguous(name, same))
+        if not is_enabled(config, name):
+            return offer
+        try:
+            return offer._replace(declarations=offer.source.declare())
+        except LoadFailure as failure:
+            if name not in config.plugins:
+                return offer._replace(failure=str(failure))
+            problems = [
+                config.problem(("plugins", name, *keys), cause, advice)
+                for keys, cause, advice in failure.causes
+            ]
+            # `required = false` excuses a plugin that is not there, and no mistake in the file.
+            if is_required(config, name) or failure.in_settings:
+                config.problems += problems
+            return offer._replace(failure="\n".join(problems))
+
+    def _missing(self, name: str, use: str) -> str:
+        config = self._config
+        keys = ("plugins", name, "use")
+        cause = f"plugin {quote(use)} is not installed"
+        advice = (
+            config.hint(use, self._installed) or f"installed: {listing(sorted(self._installed))}"
+        )
+        # If the table was meant for a plugin that is on anyway, that one now runs with no rules.
+        exposed = nearest(use, self._discovered, 0.8)
+        if exposed and not is_required(config, name):
+            advice += (
+                f" If not, say so with a table for that plugin: [{toml_key(('plugins', exposed))}]"
+            )
+        if exposed or is_required(config, name):
+            config.complain(keys, cause, advice)
+        return config.problem(keys, cause)
+
+    def _ambiguous(self, name: str, same: list[Installed]) -> str:
+        same = sorted(same, key=lambda each: each.distribution)
+        cause = f"two distributions have a plugin named {quote(same[0].name)}: " + " and ".join(
+            each.release for each in same
+        )
+        advice = (
+            "uninstall one, or choose in tools.toml:\n"
+            f"    [{toml_key(('plugins', name))}]\n    module = {quote(same[0].target)}"
+        )
+        self._config.complain(("plugins", name), cause, advice)
+        return cause

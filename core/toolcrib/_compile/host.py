@@ -1,0 +1,68 @@
+"""The host's own tools, curated as the plugin `host`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.errors import CompileError
+from toolcrib._base.frozen import FrozenJson
+from toolcrib._base.rules import Rules
+from toolcrib._catalog.catalog import check_size
+from toolcrib._catalog.descriptor import HOST, ToolDescriptor
+from toolcrib._catalog.source import HookSource
+from toolcrib._compile.curate import curate
+from toolcrib._compile.selection import Selected, select
+from toolcrib._config.config import Config
+from toolcrib._declare.live import name_of
+from toolcrib._declare.members import flatten
+
+
+def curate_host(
+    config: Config, tools: Iterable[Any], hooks: tuple[HookSource, ...]
+) -> Iterator[tuple[Selected, ToolDescriptor | None]]:
+    """Each tool, with its descriptor if it is kept."""
+    given = list(flatten(tools))
+    check_size(len(given))
+    described = [_describe(tool) for tool in given]
+    chosen = select(config, HOST, [declared for declared, _ in described])
+    for tool, selected, (_, base) in zip(given, chosen, described, strict=True):
+        if not selected.kept or base is None:
+            if selected.kept:
+                config.problems.append(str(selected.declared.error))
+            yield selected, None
+        elif isinstance(tool, ToolDescriptor):
+            yield selected, _curate_again(config, selected, base, hooks)
+        else:
+            origin = base._origin._replace(environment=config.environment, hooks=hooks)
+            yield selected, curate(config, HOST, selected, origin, live=True)
+
+
+def _describe(tool: Any) -> tuple[Declaration, ToolDescriptor | None]:
+    name = ""
+    try:
+        name = name_of(tool)
+        base = ToolDescriptor.from_tool(tool)
+    except CompileError as error:
+        return Declaration(name, error=str(error)), None
+    if base is not tool:
+        return base._declared, base
+    hidden = base.visibility == "hidden"
+    facts = (base.name, base.description, base.category, hidden, base.read_only, base._parameters)
+    return Declaration(*facts), base
+
+
+def _curate_again(
+    config: Config, selected: Selected, base: ToolDescriptor, hooks: tuple[HookSource, ...]
+) -> ToolDescriptor:
+    """A descriptor keeps its pins, its hooks and each rule that it has; the file adds to them."""
+    origin = base._origin
+    added = tuple(hook for hook in hooks if hook not in origin.hooks)
+    origin = origin._replace(hooks=origin.hooks + added)
+    fresh = curate(config, HOST, selected, origin, live=False)
+    own = zip(Rules._fields, base._rules, Rules(), strict=True)
+    kept: dict[str, Any] = {key: value for key, value, default in own if value != default}
+    kept["pin"] = FrozenJson({**fresh._rules.pin.thaw(), **base._rules.pin.thaw()})
+    return replace(fresh, _declared=base._declared, _rules=fresh._rules._replace(**kept))

@@ -1,0 +1,53 @@
+"""What one table's plugin offers, before any rule is applied."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.text import quote
+from toolcrib._config.config import Config
+from toolcrib._plugins.importing import Importer, is_file
+from toolcrib._plugins.source import PluginSource, TableSpec
+
+
+class Offer(NamedTuple):
+    source: PluginSource
+    distribution: str | None = None
+    version: str | None = None
+    declarations: tuple[Declaration, ...] = ()
+    failure: str | None = None  # why it was skipped
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def label(self) -> str:
+        release = f" ({self.distribution} {self.version})" if self.distribution else ""
+        return quote(self.name) + release
+
+
+def table_spec(config: Config, name: str) -> TableSpec:
+    table = config.plugins.get(name, {})
+    keys = ("plugins", name)
+    module = table.get("module")
+    if module is not None and is_file(module):
+        module = config.resolve((*keys, "module"), module)
+    use = None if module else table.get("use", name)
+    decisive = next((key for key in ("settings", "module") if key in table), "use")
+    folder = config.layer_of((*keys, decisive)).folder
+    return TableSpec(name, use, module, table.get("settings", {}), folder)
+
+
+def new_importer(config: Config) -> Importer:
+    return Importer(filter(None, (table_spec(config, name).module for name in config.plugins)))
+
+
+def is_required(config: Config, name: str) -> bool:
+    return name in config.plugins and config.plugins[name].get("required", True)
+
+
+def is_enabled(config: Config, name: str) -> bool:
+    enabled: bool = config.plugins.get(name, {}).get("enabled", True)
+    return enabled

@@ -1,0 +1,84 @@
+"""`pin` and `params`: checking them against a tool's schema, and the schema that is left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from toolcrib._base.environment import references
+from toolcrib._base.frozen import EMPTY, FrozenJson
+from toolcrib._base.text import listing, quote
+from toolcrib._base.values import OverLimit, Path, path_text
+from toolcrib._compile.selection import Selected
+from toolcrib._config.config import Config
+from toolcrib._schema.arguments import Convert, check_pins
+from toolcrib._schema.edit import edited, parameter_schemas
+from toolcrib._schema.refs import expand
+from toolcrib._schema.walk import Schema, SchemaError
+
+
+def curate_parameters(
+    config: Config, tool: Selected, converter: Callable[[], Convert] | None
+) -> tuple[FrozenJson, FrozenJson]:
+    """The schema that a model sees, and the pins as written.
+
+    With no `converter` the tool is not live, so the environment is not read either.
+    """
+    schema: Schema = tool.declared.parameters.thaw()
+    try:
+        known = parameter_schemas(expand(schema))
+        pins, places = _gather(config, tool, "pin", known)
+        params, _ = _gather(config, tool, "params", known)
+        _check(config, tool, schema, pins, places, converter)
+    except (SchemaError, OverLimit) as error:
+        config.complain(tool.rules[-1].keys, f"tool {quote(tool.declared.name)}: {error}")
+        return tool.declared.parameters, EMPTY
+    descriptions = {
+        k: table["description"] for k, table in params.items() if "description" in table
+    }
+    return FrozenJson(edited(schema, pins, descriptions)), FrozenJson(pins)
+
+
+def _gather(
+    config: Config, tool: Selected, key: str, known: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Path]]:
+    """Every rule's entries under `key`, the nearest winning for each parameter."""
+    values, places = {}, {}
+    for rule in tool.rules:
+        for name, value in rule.table.get(key, {}).items():
+            if name in known:
+                values[name], places[name] = value, (*rule.keys, key, name)
+            else:
+                config.complain(
+                    (*rule.keys, key, name),
+                    f"tool {quote(tool.declared.name)} has no parameter {quote(name)}",
+                    config.hint(name, known) or f"it has {listing(known) or 'none'}",
+                )
+    return values, places
+
+
+def _check(
+    config: Config,
+    tool: Selected,
+    schema: Schema,
+    pins: dict[str, Any],
+    places: dict[str, Path],
+    converter: Callable[[], Convert] | None,
+) -> None:
+    environment = config.environment
+    from_environment = {path[0] for path, found in references(pins) if found["name"]}
+    skipped = set() if converter else from_environment
+    for path, cause in environment.unset(pins) if converter else ():
+        config.complain((*places[str(path[0])], *path[1:]), cause)
+        skipped.add(path[0])
+    ready = environment.expand({k: v for k, v in pins.items() if k not in skipped})
+    if not ready:
+        return
+    mended, mistakes = check_pins(schema, ready)
+    if converter and not mistakes:
+        converter()(mended, mistakes)
+    for path, reason in mistakes:
+        if path[0] in from_environment:
+            reason = f"{reason.partition('; got ')[0]}; see {quote(pins[str(path[0])])}"
+        cause = f"the pin {quote(path_text(path))} of tool {quote(tool.declared.name)} is wrong"
+        config.complain(places[str(path[0])], environment.scrub(f"{cause}: {reason}"))

@@ -1,0 +1,71 @@
+"""Which rules apply to each tool of one table, and which tools are kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.text import listing, quote
+from toolcrib._base.values import Path
+from toolcrib._compile.patterns import is_pattern, matching
+from toolcrib._config.config import Config
+from toolcrib._config.keys import INHERITED
+
+
+class Rule(NamedTuple):
+    keys: Path
+    table: dict[str, Any]
+
+
+class Selected(NamedTuple):
+    """One declared tool under the operator's rules."""
+
+    declared: Declaration
+    rules: Sequence[Rule]  # the tool's own, nearest last
+    settled: dict[str, Any]  # every key's value once the nearest has won
+    kept: bool
+
+
+def select(config: Config, plugin: str, declarations: Sequence[Declaration]) -> list[Selected]:
+    table = config.plugins.get(plugin, {})
+    names = dict.fromkeys(each.name for each in declarations)
+    inherited = {k: v for t in (config.catalog, table) for k, v in t.items() if k in INHERITED}
+    rules: dict[str, list[Rule]] = {}
+    own = table.get("tools", {})
+    for key in sorted(own, key=names.__contains__):  # patterns in their order, then names
+        rule = Rule(("plugins", plugin, "tools", key), own[key])
+        matched = matching(key, names)
+        for name in matched:
+            rules.setdefault(name, []).append(rule)
+        if not matched and not rule.table.get("optional"):
+            _no_such_tool(config, plugin, rule.keys, key, names)
+    only = _only(config, plugin, names) if "only" in table else names
+    selected = []
+    for declared in declarations:
+        settled = inherited
+        for rule in rules.get(declared.name, ()):
+            settled = {**settled, **rule.table}
+        kept = declared.name in only and settled.get("enabled", True)
+        selected.append(Selected(declared, rules.get(declared.name, ()), settled, kept))
+    return selected
+
+
+def _only(config: Config, plugin: str, names: dict[str, None]) -> dict[str, None]:
+    kept: dict[str, None] = {}
+    for written in config.plugins[plugin]["only"]:
+        matched = matching(written, names)
+        kept.update(dict.fromkeys(matched))
+        if not matched:
+            _no_such_tool(config, plugin, ("plugins", plugin, "only"), written, names)
+    return kept
+
+
+def _no_such_tool(
+    config: Config, plugin: str, keys: Path, written: str, names: dict[str, None]
+) -> None:
+    what = f"matching {quote(written)}" if is_pattern(written) else quote(written)
+    advice = config.hint(written, names)
+    if not advice and len(config.problems) < 100:
+        advice = f"it declares {listing(names) or 'none'}"
+    config.complain(keys, f"plugin {quote(plugin)} has no tool {what}", advice)

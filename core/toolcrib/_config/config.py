@@ -1,0 +1,158 @@
+"""The configuration as a whole: found, checked key by key, and merged with what it extends."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from toolcrib._base.environment import Environment
+from toolcrib._base.errors import CompileError
+from toolcrib._base.text import did_you_mean, nearest, quote
+from toolcrib._base.values import Path
+from toolcrib._config.keys import CATALOG, FILE, PLUGIN, Table, Tables, advice_for
+from toolcrib._config.layer import Layer, toml_key
+from toolcrib._config.values import BadValue
+
+ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | None
+
+DEFAULT_FILE = "tools.toml"
+_MOST_HINTS = 100  # each looks at every name, and a file may hold 100,000 mistakes
+# If one of these is mistyped, the operator may have meant that some code must not run here.
+_GATES = ("enabled", "disabled", "discover", "use", "module", "isolate")
+
+
+def find_file(given: str | os.PathLike[str] | None) -> str:
+    """The file given, else `$TOOLCRIB_CONFIG`, else `./tools.toml`. No folder above is tried."""
+    if given is not None:
+        return os.fspath(given)
+    return os.environ.get("TOOLCRIB_CONFIG") or DEFAULT_FILE
+
+
+class Config:
+    """Valid keys only. Mistakes gather in `problems`, so that all are reported together."""
+
+    def __init__(self, given: ConfigLike) -> None:
+        self.problems: list[str] = []
+        self.doubtful: set[Path] = set()  # tables in which a gate is mistyped
+        self.layers: list[Layer] = []  # the file that wins comes first
+        self.data = self._read_all(_first_layer(given))
+        self.path, self.shown, self.folder = (
+            self.layers[0].path,
+            self.layers[0].shown,
+            self.layers[0].folder,
+        )
+        self.catalog: dict[str, Any] = self.data.get("catalog", {})
+        self.plugins: dict[str, dict[str, Any]] = self.data.get("plugins", {})
+        self.profiles: dict[str, dict[str, list[str]]] = self.data.get("profiles", {})
+        self.discovers = self.catalog.get("discover", True) and ("catalog",) not in self.doubtful
+        env_file = self.catalog.get("env_file")
+        self.environment = Environment(env_file and self.resolve(("catalog", "env_file"), env_file))
+
+    def layer_of(self, keys: Path) -> Layer:
+        """The file that decides this key, or the nearest table around it."""
+        while keys:
+            for layer in self.layers:
+                if layer.holds(keys):
+                    return layer
+            keys = keys[:-1]
+        return self.layers[0]
+
+    def resolve(self, keys: Path, written: str) -> str:
+        """A path as the operator meant it: from the folder of the file that holds it."""
+        return _from_folder(self.layer_of(keys).folder, written)
+
+    def problem(self, keys: Path, cause: str, advice: str = "") -> str:
+        return _problem(self.layer_of(keys), keys, cause, advice)
+
+    def complain(self, keys: Path, cause: str, advice: str = "") -> None:
+        self.problems.append(self.problem(keys, cause, advice))
+
+    def hint(self, word: str, choices: Iterable[str]) -> str:
+        return did_you_mean(word, choices) if len(self.problems) < _MOST_HINTS else ""
+
+    def _read_all(self, layer: Layer) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        while True:
+            self.layers.append(layer)
+            clean = self._read(layer, (), layer.data, FILE)
+            base = clean.pop("extends", None)
+            merged = _merge(clean, merged) if merged else clean
+            if base is None:
+                if "extends" in layer.data:
+                    raise CompileError(*self.problems)
+                return merged
+            layer = self._base_of(layer, base)
+
+    def _base_of(self, layer: Layer, written: str) -> Layer:
+        path = _from_folder(layer.folder, written)
+        if not os.path.exists(path):
+            cause = f"extends {quote(written)}, which does not exist"
+        elif any(each.path and os.path.samefile(each.path, path) for each in self.layers):
+            cause = f"extends {quote(written)}, which leads back here in a circle"
+        else:
+            shown = os.path.normpath(os.path.join(os.path.dirname(layer.shown), written))
+            try:
+                return Layer.from_file(path, shown)
+            except CompileError as error:
+                raise CompileError(*self.problems, *error.problems) from None
+        raise CompileError(*self.problems, _problem(layer, ("extends",), cause))
+
+    def _read(self, layer: Layer, keys: Path, given: Any, shape: Table | Tables) -> dict[str, Any]:
+        if not isinstance(given, dict):
+            header = toml_key(keys) + (".NAME" if isinstance(shape, Tables) else "")
+            cause = f"{toml_key(keys)} must be a table"
+            self.problems.append(_problem(layer, keys, cause, f"write [{header}]"))
+            self.doubtful.add(keys)
+            return {}
+        if isinstance(shape, Tables):
+            return {
+                name: self._read(layer, (*keys, name), table, shape.each)
+                for name, table in given.items()
+            }
+        clean = {}
+        for key, value in given.items():
+            reader = shape.keys.get(key)
+            try:
+                if isinstance(reader, Table | Tables):
+                    clean[key] = self._read(layer, (*keys, key), value, reader)
+                elif reader is not None:
+                    clean[key] = reader(value)
+                else:
+                    helpful = len(self.problems) < _MOST_HINTS
+                    advice = advice_for((*keys, key), value, shape) if helpful else ""
+                    where = f" in [{toml_key(keys)}]" if keys else ""
+                    raise BadValue(f"is an unknown key{where}", advice)
+            except BadValue as bad:
+                cause = f"{quote(key)} {bad.demand}"
+                self.problems.append(_problem(layer, (*keys, key, *bad.inner), cause, bad.advice))
+                if (shape is PLUGIN or shape is CATALOG) and nearest(key, _GATES, 0.7):
+                    self.doubtful.add(keys)
+        return clean
+
+
+def _first_layer(given: ConfigLike) -> Layer:
+    if isinstance(given, Mapping):
+        return Layer.from_mapping(given)
+    shown = find_file(given)
+    if not os.path.exists(shown):
+        raise CompileError(f"{shown}: no such file\n  write one with `toolcrib init`")
+    return Layer.from_file(os.path.abspath(shown), shown)
+
+
+def _from_folder(folder: str, written: str) -> str:
+    return os.path.abspath(os.path.join(folder, os.path.expanduser(written)))
+
+
+def _problem(layer: Layer, keys: Path, cause: str, advice: str = "") -> str:
+    problem = f"{layer.place(keys)}: {cause}"
+    return f"{problem}\n  {advice}" if advice else problem
+
+
+def _merge(base: dict[str, Any], winner: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge. The winner's keys come last, because the later of two patterns wins."""
+    merged = {key: value for key, value in base.items() if key not in winner}
+    for key, value in winner.items():
+        both = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merge(base[key], value) if both else value
+    return merged

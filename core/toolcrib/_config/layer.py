@@ -1,0 +1,111 @@
+"""One file of configuration, or one mapping: its data, and where each key stands in it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.files import read_text
+from toolcrib._base.text import quote
+from toolcrib._base.values import MAX_DEPTH, MIB, Path
+
+
+class Layer:
+    def __init__(self, data: dict[str, Any], path: str | None, shown: str, text: str = "") -> None:
+        self.data = data
+        self.path = path
+        self.folder = os.path.dirname(path) if path else os.getcwd()
+        self.shown = shown
+        self._text = text
+        self._lines: dict[Path, int] | None = None
+
+    @classmethod
+    def from_file(cls, path: str, shown: str) -> Layer:
+        import tomli
+
+        text = read_text(path, shown, 16 * MIB)
+        try:
+            return cls(tomli.loads(text), path, shown, text)
+        except RecursionError:
+            raise CompileError(f"{shown}: nested too deeply to read") from None
+        except ValueError as error:
+            raise CompileError(_syntax_problem(shown, text, str(error))) from None
+
+    @classmethod
+    def from_mapping(cls, mapping: Mapping[str, Any]) -> Layer:
+        return cls(own_copy(mapping), None, "config")
+
+    def holds(self, keys: Path) -> bool:
+        found: Any = self.data
+        for key in keys:
+            if not isinstance(found, dict):
+                return isinstance(found, list)
+            if key not in found:
+                return False
+            found = found[key]
+        return True
+
+    def place(self, keys: Path) -> str:
+        """`tools.toml:14`: the line of the key, or of the nearest table around it."""
+        if self.path is None:
+            return f"{self.shown}: {toml_key(keys)}" if keys else self.shown
+        if self._lines is None:
+            from toolcrib._config.lines import key_lines
+
+            self._lines = key_lines(self._text)
+        while keys and keys not in self._lines:
+            keys = keys[:-1]
+        return f"{self.shown}:{self._lines[keys]}" if keys else self.shown
+
+
+def toml_key(keys: Path) -> str:
+    """A dotted key as TOML spells it."""
+    names = (key for key in keys if isinstance(key, str))
+    return ".".join(k if re.fullmatch(r"[A-Za-z0-9_-]+", k) else quote(k, 10_000) for k in names)
+
+
+def own_copy(value: Any, level: int = 0) -> Any:
+    """Tables and lists copied, so that the caller's later changes reach no catalogue."""
+    if level > MAX_DEPTH + 8:
+        raise CompileError(f"the configuration is nested deeper than {MAX_DEPTH} levels")
+    if isinstance(value, Mapping):
+        return {str(key): own_copy(item, level + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [own_copy(item, level + 1) for item in value]
+    return value
+
+
+def _syntax_problem(shown: str, text: str, message: str) -> str:
+    lines = text.split("\n")
+    at = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)$", message)
+    if at is None:
+        return f"{shown}: not valid TOML: {message}"
+    number = int(at[1] or len(lines))
+    advice = _advice(lines[number - 1], message)
+    problem = f"{shown}:{number}: not valid TOML: {message[: at.start()]}"
+    return f"{problem}\n  {advice}" if advice else problem
+
+
+def _advice(line: str, message: str) -> str:
+    if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        return "this is a merge marker: finish the merge"
+    if path := re.search(r'"((?:[A-Za-z]:|\.{1,2}|\\)\\[^"]*)"', line):
+        return f"in double quotes a backslash starts an escape; write '{path[1]}'"
+    if "\\" in line and ("escape" in message.lower() or "hex" in message):
+        return "in double quotes a backslash starts an escape; use single quotes"
+    if re.search("[\u2018\u2019\u201c\u201d]", line):
+        return 'replace the curly quotes with straight ones (")'
+    if re.search("[\u00a0\u200b\u3000]", line):
+        return "the line holds a special space; type it again"
+    if "twice" in message or "overwrite" in message:
+        return "a table or key is written once in a file; join the two"
+    if word := re.search(r"=\s*(True|False|TRUE|FALSE)\s*(#.*)?$", line):
+        return f"write {word[1].lower()}"
+    if word := re.search(r"=\s*([A-Za-z][\w-]*|\$\{\w+\})\s*(#.*)?$", line):
+        return f'text needs quotes: "{word[1]}"'
+    if re.match(r"\s*\[[^\"']*[*?]", line):
+        return 'a pattern needs quotes, as in [plugins.weather.tools."debug_*"]'
+    return ""

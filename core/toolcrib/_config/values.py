@@ -1,0 +1,144 @@
+"""One reader for each kind of value in `tools.toml`. Each returns the value in its clean form."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+from toolcrib._base.environment import references, texts
+from toolcrib._base.rules import RateLimit
+from toolcrib._base.text import did_you_mean, listing, quote
+from toolcrib._base.values import NotJson, OverLimit, Path, PlainCopier
+from toolcrib._config.layer import own_copy
+
+Reader = Callable[[Any], Any]
+
+_UNITS = {"second": 1, "sec": 1, "s": 1, "minute": 60, "min": 60, "m": 60}
+_UNITS |= {"hour": 3600, "hr": 3600, "h": 3600, "day": 86400, "d": 86400}
+_LONGEST_WAIT = 30 * 86400  # a lock refuses to wait for much longer on some systems
+
+
+class BadValue(Exception):
+    """`demand` completes a sentence that starts with the key. `inner` leads into the value."""
+
+    def __init__(self, demand: str, advice: str = "", inner: Path = ()) -> None:
+        self.demand = demand
+        self.advice = advice
+        self.inner = inner
+
+
+def _wrong(expected: str, value: Any, advice: str = "") -> BadValue:
+    got = {"dict": "a table", "list": "a list"}.get(type(value).__name__) or quote(value, 60)
+    return BadValue(f"must be {expected}, not {got}", advice)
+
+
+def _unquoted(value: Any) -> str:
+    bare = isinstance(value, str) and re.fullmatch(r"(?i)true|false|\d+(\.\d+)?", value)
+    return f"write {value.lower()}, without quotes" if bare else ""
+
+
+def flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise _wrong("true or false", value, _unquoted(value))
+    return value
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise _wrong("text in quotes", value)
+    return value
+
+
+def word(value: Any) -> str:
+    if not text(value).strip():
+        raise BadValue("must not be empty")
+    return str(value)
+
+
+def path(value: Any) -> str:
+    written = word(os.fspath(value) if isinstance(value, os.PathLike) else value)
+    if not written.isprintable():
+        raise _backslash(written)
+    return written
+
+
+def _backslash(written: str, inner: Path = ()) -> BadValue:
+    meant = quote(written, 1000)[1:-1].replace("\\\\", "\\")
+    advice = f"in double quotes a backslash starts an escape; write '{meant}'"
+    return BadValue("holds a control character", advice, inner)
+
+
+def words(value: Any) -> list[str]:
+    if not isinstance(value, list):
+        raise _wrong("a list", value, f"write [{quote(value)}]" if isinstance(value, str) else "")
+    for item in value:
+        if not isinstance(item, str):
+            raise _wrong("a list of text", item)
+    return list(value)
+
+
+def choice(*choices: str) -> Reader:
+    def read(value: Any) -> str:
+        if isinstance(value, str) and value.strip().lower() in choices:
+            return value.strip().lower()
+        advice = did_you_mean(value, choices) if isinstance(value, str) else ""
+        raise _wrong(f"one of {listing(choices)}", value, advice)
+
+    return read
+
+
+def seconds(value: Any) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not value > 0:
+        raise _wrong("a number of seconds above 0, or inf", value, _unquoted(value))
+    return None if value == inf else min(value, _LONGEST_WAIT)
+
+
+def count(value: Any) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise _wrong("a whole number above 0", value, _unquoted(value))
+    return value
+
+
+def rate(value: Any) -> RateLimit:
+    pattern = r"\s*(\d{1,9})\s*(?:/|per)\s*([1-9]\d{0,8})?\s*([a-z]+)\s*"
+    found = re.fullmatch(pattern, value.lower()) if isinstance(value, str) else None
+    unit = found and _UNITS.get(found[3] if len(found[3]) < 3 else found[3].removesuffix("s"))
+    if not found or not unit or int(found[1]) < 1:
+        raise _wrong('calls per second, minute, hour or day, such as "10/minute"', value)
+    return RateLimit(int(found[1]), int(found[2] or 1) * unit, value.strip())
+
+
+def settings(value: Any) -> dict[str, Any]:
+    """A free table, whose text may refer to the environment."""
+    if not isinstance(value, dict):
+        raise BadValue("must be a table, such as { key = 1 }")
+    table: dict[str, Any] = own_copy(value)
+    for inner, found in references(table):
+        if found["broken"]:
+            advice = "write ${NAME} or ${NAME:-default}; $${ is a plain ${"
+            raise BadValue("has a ${ that is no reference", advice, inner)
+    for inner, written in texts(table):
+        if re.match(r"[A-Z]:[\b\t\n\f\r\x1b]\w", written):
+            raise _backslash(written, inner)
+    return table
+
+
+def pins(value: Any) -> dict[str, Any]:
+    try:
+        copied: dict[str, Any] = PlainCopier().copy(_dates_as_text(settings(value)))
+    except NotJson as error:
+        raise BadValue(f"must be JSON: {error.reason}", inner=error.path) from None
+    except OverLimit as error:
+        raise BadValue(f"is {error}") from None
+    return copied
+
+
+def _dates_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _dates_as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_dates_as_text(item) for item in value]
+    return value.isoformat() if hasattr(value, "isoformat") else value

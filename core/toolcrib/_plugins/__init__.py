@@ -1,0 +1,1 @@
+"""Entry points, hooks and settings."""

@@ -1,0 +1,116 @@
+"""Importing plugins, and telling whose a tool is."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+import threading
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import takewhile
+from operator import eq
+from types import ModuleType
+from typing import Any
+
+from toolcrib._base.errors import CompileError
+from toolcrib._plugins.discovery import Discovery, discover
+
+
+def is_file(module: str) -> bool:
+    """Whether a `module` key is a path, and no dotted name."""
+    return module.endswith(".py") or "/" in module or "\\" in module
+
+
+def local_name(path: str) -> str:
+    """A name in `sys.modules` for a file, which no other folder's file of that name shares."""
+    return f"_toolcrib_{zlib.crc32(os.fsencode(path)):08x}_{_stem(path)}"
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).removesuffix(".py").replace(".", "_")
+
+
+class Importer:
+    """The plugins of one catalogue. Each is imported once, however many tables use it."""
+
+    def __init__(self, local_targets: Iterable[str] = ()) -> None:
+        self._local_targets = tuple(local_targets)
+        self._imported: dict[str, Any] = {}
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Importer, (self._local_targets,)
+
+    @cached_property
+    def installed(self) -> Discovery:
+        return discover()
+
+    def load(self, target: str, folder: str | None = None) -> Any:
+        """The plugin at an absolute path, or at `module[:object]`. `folder` is searched last."""
+        with self._lock:
+            if target not in self._imported:
+                with _searching(os.path.dirname(target) if is_file(target) else folder):
+                    self._imported[target] = _run(target) if is_file(target) else _import(target)
+            return self._imported[target]
+
+    def belongs_elsewhere(self, module: str, target: str) -> bool:
+        """Whether `module` is more another plugin's than that of the plugin at `target`."""
+        own = _kinship(module, target)
+        if own > module.count("."):
+            return False
+        installed = (each.target for same in self.installed.plugins.values() for each in same)
+        return any(_kinship(module, other) > own for other in (*installed, *self._local_targets))
+
+
+def _kinship(module: str, target: str) -> int:
+    """How many leading parts of its dotted name `module` shares with a plugin."""
+    names = (local_name(target), _stem(target)) if is_file(target) else (target.partition(":")[0],)
+    alike = (map(eq, module.split("."), name.split(".")) for name in names)
+    return max(sum(takewhile(bool, parts)) for parts in alike)
+
+
+@contextmanager
+def _searching(folder: str | None) -> Iterator[None]:
+    """For the import alone, and last: a file in the folder must never replace a library."""
+    if folder is None or folder in sys.path:
+        yield
+        return
+    sys.path.append(folder)
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        with suppress(ValueError):
+            sys.path.remove(folder)
+
+
+def _import(target: str) -> Any:
+    module, _, attributes = target.partition(":")
+    found = importlib.import_module(module)
+    for name in filter(None, attributes.split(".")):
+        found = getattr(found, name)
+    return found() if isinstance(found, type) else found
+
+
+def _run(path: str) -> ModuleType:
+    file = os.path.join(path, "__init__.py") if os.path.isdir(path) else path
+    name = local_name(path)
+    spec = importlib.util.spec_from_file_location(name, file)
+    if spec is None or not os.path.isfile(file):
+        raise CompileError(f"there is no Python file or package at {path}")
+    for stale in [each for each in sys.modules if each.startswith(name + ".")]:
+        del sys.modules[stale]
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        # From the source: cached bytecode misses an edit made within the same second.
+        with open(file, "rb") as source:
+            code = compile(source.read(), file, "exec", dont_inherit=True)
+        exec(code, vars(module))
+    except BaseException:
+        sys.modules.pop(name, None)
+        raise
+    return module

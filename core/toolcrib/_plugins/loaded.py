@@ -1,0 +1,139 @@
+"""A plugin that has been imported and set up for one table."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.environment import map_text
+from toolcrib._base.errors import CompileError
+from toolcrib._base.frozen import FrozenJson
+from toolcrib._catalog.catalog import check_size
+from toolcrib._declare.decorator import mark_of
+from toolcrib._declare.hooks import TOOLS, Hook
+from toolcrib._declare.live import LiveTool, name_of, read_tool
+from toolcrib._declare.members import flatten, marked_members
+from toolcrib._plugins.settings import BadSettings, validate_settings
+from toolcrib._schema.walk import Schema, rewrite
+
+Scrub = Callable[[str], str]
+
+
+class LoadedPlugin:
+    """Its hooks, settings and tools. A tool's signature is read only when it is asked for."""
+
+    def __init__(
+        self,
+        plugin: Any,
+        given: dict[str, Any],
+        folder: str,
+        is_foreign: Callable[[str], bool],
+        scrub: Scrub | None,
+    ) -> None:
+        self.hooks = _hooks(plugin)
+        hook = self.hooks.get(TOOLS)
+        self._sees_settings = hook is not None and "settings" in hook.wants
+        self._unread_settings = [] if self._sees_settings else list(given)
+        self._scrub = scrub if self._sees_settings else None
+        self.settings = validate_settings(hook, given, folder)
+        if hook is not None:
+            offered = settle(hook(settings=self.settings))
+            self._tools = list(flatten([offered] if callable(offered) else offered or ()))
+        elif mark_of(plugin):
+            self._tools = [plugin]
+        else:
+            self._tools = [t for t in marked_members(plugin) if not is_foreign(_home(t))]
+        check_size(len(self._tools))
+        self._names = [(self._scrub or str)(name_of(each)) for each in self._tools]
+        self._by_name = dict(zip(self._names, self._tools, strict=True))
+        self._live: dict[str, LiveTool] = {}
+
+    def declarations(self) -> tuple[Declaration, ...]:
+        """Every tool, in order. Raises `BadSettings` for settings that nothing could read."""
+        declared = []
+        for name, each in zip(self._names, self._tools, strict=True):
+            try:
+                live = self._live[name] = self._read(each)
+                declared.append(live.declaration)
+            except CompileError as error:
+                declared.append(Declaration(name, error=(self._scrub or str)(str(error))))
+        if self._unread_settings and not any(live.context_names for live in self._live.values()):
+            advice = "this plugin takes no settings"
+            raise BadSettings([((key,), "is unknown", advice) for key in self._unread_settings])
+        return tuple(declared)
+
+    def live(self, name: str) -> LiveTool | None:
+        if name not in self._live and name in self._by_name:
+            self._live[name] = self._read(self._by_name[name])
+        return self._live.get(name)
+
+    def _read(self, tool: Any) -> LiveTool:
+        live = read_tool(tool)
+        if self._scrub is None:
+            return live
+        return live._replace(declaration=_scrubbed(live.declaration, self._scrub))
+
+
+def settle(value: Any) -> Any:
+    """The value of a compile-time hook, which may be async, whether or not a loop is running."""
+    if not inspect.isawaitable(value):
+        return value
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    async def wait() -> Any:
+        return await value
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, wait()).result()
+
+
+def _home(tool: Any) -> str:
+    mark = mark_of(tool)
+    return mark.module if mark else ""
+
+
+def _hooks(plugin: Any) -> dict[str, Hook]:
+    own = getattr(plugin, "__dict__", {})
+    suspects = [
+        name
+        for name in dir(plugin)
+        if name.startswith("toolcrib_") and mark_of(getattr(plugin, name, None)) is None
+    ]
+    # A hook under another name shows only by its mark. A plugin with none never loads pluggy.
+    members = (*own.values(), *vars(type(plugin)).values())
+    if not suspects and not any(
+        inspect.isfunction(m) and hasattr(m, "toolcrib_impl") for m in members
+    ):
+        return {}
+    from toolcrib._plugins.hookspecs import read_hooks
+
+    return read_hooks(plugin, suspects)
+
+
+def _scrubbed(declared: Declaration, scrub: Scrub) -> Declaration:
+    """A plugin may quote its settings in what it declares, and that is shown and locked."""
+
+    def clean(node: Schema) -> Schema:
+        for keyword in node.keys() & {
+            "title",
+            "description",
+            "default",
+            "examples",
+            "enum",
+            "const",
+        }:
+            node[keyword] = map_text(node[keyword], scrub)
+        return node
+
+    output = declared.output_schema
+    return declared._replace(
+        name=scrub(declared.name),
+        description=scrub(declared.description),
+        category=scrub(declared.category),
+        parameters=FrozenJson(rewrite(declared.parameters.thaw(), clean)),
+        output_schema=output and FrozenJson(rewrite(output.thaw(), clean)),
+        metadata=FrozenJson(map_text(declared.metadata.thaw(), scrub)),
+    )

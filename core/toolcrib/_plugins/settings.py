@@ -1,0 +1,105 @@
+"""Validating a table's `settings` against the model that its plugin names."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from toolcrib._base.errors import CompileError, describe
+from toolcrib._base.text import did_you_mean, listing
+from toolcrib._base.values import Path
+from toolcrib._declare.annotations import Namespace
+from toolcrib._declare.hooks import Hook
+from toolcrib._declare.scope import innermost
+
+
+class BadSettings(Exception):
+    """Each mistake has a path within the settings, a cause, and perhaps advice."""
+
+    def __init__(self, mistakes: list[tuple[Path, str, str]]) -> None:
+        self.mistakes = mistakes
+
+
+def validate_settings(hook: Hook | None, given: dict[str, Any], folder: str) -> Any:
+    """An instance of the hook's model, or `given` itself where it names none."""
+    model = _model(hook) if hook and "settings" in hook.wants else None
+    if model is None:
+        return given
+    from pathlib import Path as FilePath
+
+    from pydantic import ValidationError
+
+    mistakes = list(_unknown_keys(model, given, ()))
+    try:
+        settings = model.model_validate(given, context={"folder": FilePath(folder)})
+    except ValidationError as error:
+        mistakes += [
+            (
+                each["loc"],
+                "is required" if each["type"] == "missing" else f"is wrong: {each['msg']}",
+                "",
+            )
+            for each in error.errors(include_url=False, include_input=False)
+            if each["type"] != "extra_forbidden"
+        ] or ([] if mistakes else [((), "has an unknown key", "")])
+    if mistakes:
+        raise BadSettings(mistakes)
+    return settings
+
+
+def _model(hook: Hook) -> Any:
+    parameter = inspect.signature(hook.function).parameters.get("settings")
+    if parameter is None:
+        return None
+    try:
+        hint = Namespace(innermost(hook.function), None).evaluate(parameter.annotation)
+    except Exception as error:
+        raise CompileError(f"the annotation of settings is unknown ({describe(error)})") from None
+    return next((each for each in (hint, *get_args(hint)) if _is_model(each)), None)
+
+
+def _is_model(hint: Any) -> bool:
+    main = sys.modules.get("pydantic.main")
+    return main is not None and main.BaseModel in getattr(hint, "__mro__", ())
+
+
+def _unknown_keys(hint: Any, given: Any, path: Path) -> Iterator[tuple[Path, str, str]]:
+    """Pydantic ignores an unknown key unless told not to. Here nothing is ignored."""
+    if not isinstance(given, dict | list):
+        return
+    if not _is_model(hint):
+        yield from _unknown_inside(hint, given, path)
+    elif isinstance(given, dict) and not hint.__pydantic_root_model__:
+        fields = {
+            key: field.annotation
+            for name, field in hint.model_fields.items()
+            for key in _keys(name, field, hint.model_config)
+        }
+        for key, value in given.items():
+            if key in fields:
+                yield from _unknown_keys(fields[key], value, (*path, key))
+            elif hint.model_config.get("extra") != "allow":
+                advice = (
+                    did_you_mean(key, fields) or f"the settings are {listing(fields) or 'none'}"
+                )
+                yield (*path, key), "is unknown", advice
+
+
+def _unknown_inside(hint: Any, given: Any, path: Path) -> Iterator[tuple[Path, str, str]]:
+    parts = [part for part in get_args(hint) if part is not type(None) and part is not ...]
+    origin = getattr(hint, "__origin__", None)
+    if parts and isinstance(origin, type) and not _is_model(origin):  # a list or a dictionary
+        for key, item in given.items() if isinstance(given, dict) else enumerate(given):
+            yield from _unknown_keys(parts[-1], item, (*path, key))
+    elif parts:  # a union: a key is unknown if no reading knows it
+        yield from min((list(_unknown_keys(part, given, path)) for part in parts), key=len)
+
+
+def _keys(name: str, field: Any, config: Any) -> Iterator[str]:
+    alias = field.validation_alias
+    if alias is None or config.get("populate_by_name") or config.get("validate_by_name"):
+        yield name
+    for each in getattr(alias, "choices", [alias] if alias else []):
+        yield each if isinstance(each, str) else each.path[0]

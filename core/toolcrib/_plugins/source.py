@@ -1,0 +1,144 @@
+"""One table's plugin: imported when first needed, and then held to what it declared."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.environment import Environment
+from toolcrib._base.errors import FAULTS, CompileError, ToolError, describe
+from toolcrib._base.log import log_fault
+from toolcrib._base.text import quote
+from toolcrib._base.values import Path, path_text
+
+if TYPE_CHECKING:
+    from toolcrib._declare.hooks import Hook
+    from toolcrib._declare.live import LiveTool
+    from toolcrib._plugins.importing import Importer
+    from toolcrib._plugins.loaded import LoadedPlugin
+
+
+class TableSpec(NamedTuple):
+    """All that is needed to load one table's plugin, in any process. It holds no secret."""
+
+    name: str
+    use: str | None  # the entry point, or None where `module` is given
+    module: str | None  # an absolute path, or a dotted name
+    settings: dict[str, Any]  # as written
+    folder: str
+
+
+class LoadFailure(Exception):
+    """Why a plugin did not load. Each cause has a path within its table, and perhaps advice."""
+
+    def __init__(self, *causes: tuple[Path, str, str], in_settings: bool = False) -> None:
+        super().__init__("; ".join(cause for _, cause, _ in causes))
+        self.causes = causes
+        self.in_settings = in_settings
+
+
+class PluginSource:
+    def __init__(
+        self,
+        spec: TableSpec,
+        environment: Environment,
+        importer: Importer,
+        hook_names: tuple[str, ...] | None = None,
+    ) -> None:
+        self.name = spec.name
+        self.spec = spec
+        self.hook_names = hook_names  # as declared; None until that is known
+        self._environment = environment
+        self._importer = importer
+        self._loaded: LoadedPlugin | None = None
+        self._lock = threading.RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PluginSource, (self.spec, self._environment, self._importer, self.hook_names)
+
+    def declare(self) -> tuple[Declaration, ...]:
+        """Import the plugin and read all of its tools. Raises `LoadFailure`."""
+        self._loaded, declarations = self._load(declare=True)
+        self.hook_names = tuple(sorted(self._loaded.hooks))
+        return declarations
+
+    def bind(self, declared: Declaration) -> tuple[LiveTool, Any]:
+        loaded = self._ready()
+        try:
+            with self._lock:
+                live = loaded.live(declared.name)
+        except CompileError:
+            live = None
+        if live is None or live.declaration != declared:
+            raise drifted("its definition")
+        return live, loaded.settings
+
+    def call_hooks(self) -> dict[str, Hook]:
+        return self._ready().hooks
+
+    def _ready(self) -> LoadedPlugin:
+        with self._lock:
+            if self._loaded is None:
+                try:
+                    self._loaded = self._load(declare=False)[0]
+                except LoadFailure as failure:
+                    raise ToolError(str(failure), kind="unavailable") from None
+        if tuple(sorted(self._loaded.hooks)) != self.hook_names:
+            raise drifted(f"the set of hooks of plugin {quote(self.name)}")
+        return self._loaded
+
+    def _load(self, declare: bool) -> tuple[LoadedPlugin, tuple[Declaration, ...]]:
+        from toolcrib._plugins.loaded import LoadedPlugin
+        from toolcrib._plugins.settings import BadSettings
+
+        spec, environment = self.spec, self._environment
+        label = f"plugin {quote(spec.name)}"
+        try:
+            target, label = self._target(label)
+            if unset := list(environment.unset(spec.settings)):
+                raise LoadFailure(*((("settings", *p), f"{label}: {why}", "") for p, why in unset))
+            loaded = LoadedPlugin(
+                self._importer.load(target, spec.folder if spec.module else None),
+                environment.expand(spec.settings),
+                spec.folder,
+                lambda module: self._importer.belongs_elsewhere(module, target),
+                environment.scrubber_for(spec.settings),
+            )
+            return loaded, loaded.declarations() if declare else ()
+        except LoadFailure:
+            raise
+        except BadSettings as bad:
+            causes = (
+                (
+                    ("settings", *path),
+                    environment.scrub(f"{label}: setting {quote(path_text(path))} {cause}"),
+                    advice,
+                )
+                for path, cause, advice in bad.mistakes
+            )
+            raise LoadFailure(*causes, in_settings=True) from None
+        except FAULTS as error:
+            ours = isinstance(error, CompileError | ToolError)
+            if not ours:
+                log_fault(f"{label} failed to load", error, environment.scrub)
+            cause = environment.scrub(str(error) if ours else describe(error))
+            raise LoadFailure(((), f"{label} failed to load: {cause}", "")) from None
+
+    def _target(self, label: str) -> tuple[str, str]:
+        """What to import, and the plugin's label with its distribution."""
+        if self.spec.module is not None:
+            return self.spec.module, label
+        found = self._importer.installed.plugins.get(self.spec.use or "", [])
+        if len(found) != 1:
+            state = "installed twice" if found else "not installed"
+            raise LoadFailure(((), f"{label} is {state}", ""))
+        return found[0].target, f"{label} ({found[0].release})"
+
+
+def drifted(what: str) -> ToolError:
+    return ToolError(
+        f"{what} has changed since the catalogue was made; "
+        "the operator must review it and run `toolcrib lock`",
+        kind="drifted",
+    )
