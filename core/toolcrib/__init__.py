@@ -1,0 +1,71 @@
+"""A declarative plugin framework for the tools of language models."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from toolcrib._base.context import Context
+    from toolcrib._base.errors import CompileError, DuplicateToolError, ToolError
+    from toolcrib._base.results import Image, ToolFailure, ToolResult
+    from toolcrib._catalog.call import ToolCall
+    from toolcrib._catalog.catalog import ToolCatalog, ToolRegistryLike
+    from toolcrib._catalog.descriptor import ToolDescriptor
+    from toolcrib._compile.compile import compile
+    from toolcrib._declare.decorator import tool
+    from toolcrib._execute.events import Event, EventBus
+    from toolcrib._execute.executor import Executor
+    from toolcrib._execute.registry import ToolRegistry
+    from toolcrib._plugins.hookspecs import hookimpl
+
+__all__ = [
+    "CompileError",
+    "Context",
+    "DuplicateToolError",
+    "Event",
+    "EventBus",
+    "Executor",
+    "Image",
+    "ToolCall",
+    "ToolCatalog",
+    "ToolDescriptor",
+    "ToolError",
+    "ToolFailure",
+    "ToolRegistry",
+    "ToolRegistryLike",
+    "ToolResult",
+    "compile",
+    "hookimpl",
+    "tool",
+]
+
+# Each name is imported when first asked for, so a program pays only for what it uses.
+_HOMES = {
+    "CompileError": "_base.errors",
+    "Context": "_base.context",
+    "DuplicateToolError": "_base.errors",
+    "Event": "_execute.events",
+    "EventBus": "_execute.events",
+    "Executor": "_execute.executor",
+    "Image": "_base.results",
+    "ToolCall": "_catalog.call",
+    "ToolCatalog": "_catalog.catalog",
+    "ToolDescriptor": "_catalog.descriptor",
+    "ToolError": "_base.errors",
+    "ToolFailure": "_base.results",
+    "ToolRegistry": "_execute.registry",
+    "ToolRegistryLike": "_catalog.catalog",
+    "ToolResult": "_base.results",
+    "compile": "_compile.compile",
+    "hookimpl": "_plugins.hookspecs",
+    "tool": "_declare.decorator",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)
+        globals()[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return list(__all__)

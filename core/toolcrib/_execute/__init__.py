@@ -1,0 +1,1 @@
+"""The call path, resources, events and the registry."""

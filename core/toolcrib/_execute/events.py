@@ -1,0 +1,93 @@
+"""One event for every call, and a small bus to carry them."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from fnmatch import translate
+from inspect import isawaitable
+from time import time
+from typing import Any, Protocol
+
+from toolcrib._base.errors import FAULTS
+from toolcrib._base.log import log_fault
+
+
+@dataclass(frozen=True)
+class Event:
+    """Of a call, `data` has `tool`, `success`, `output_len`, `duration_ms` and `error_kind`."""
+
+    topic: str
+    source: str = ""
+    priority: str = "normal"
+    data: dict[str, Any] = field(default_factory=dict)
+    timestamp: float = field(default_factory=time)
+
+
+class Publisher(Protocol):
+    def publish(self, event: Event, /) -> object: ...
+
+
+class EventBus:
+    """Hands each event to its subscribers, on the thread that publishes it. Thread-safe."""
+
+    def __init__(self, history: int = 1000) -> None:
+        self._recent: deque[Event] = deque(maxlen=history)
+        self._subscribers: tuple[tuple[re.Pattern[str], Callable[[Event], object]], ...] = ()
+        self._lock = threading.Lock()
+
+    def publish(self, event: Event) -> None:
+        with self._lock:
+            self._recent.append(event)
+        for pattern, handler in self._subscribers:
+            if pattern.match(event.topic):
+                notify(handler, event)
+
+    def subscribe(self, pattern: str, handler: Callable[[Event], object]) -> Callable[[], None]:
+        """Listen to a topic, `tool.*` or `*`. Returns the function that unsubscribes."""
+        entry = (re.compile(translate(pattern)), handler)
+        with self._lock:
+            self._subscribers += (entry,)
+
+        def unsubscribe() -> None:
+            with self._lock:
+                self._subscribers = tuple(s for s in self._subscribers if s is not entry)
+
+        return unsubscribe
+
+    def recent_events(self, n: int = 100) -> list[Event]:
+        """The last `n` events, newest last."""
+        with self._lock:
+            return list(self._recent)[-n:] if n > 0 else []
+
+
+def notify(listener: Callable[..., object], *arguments: object) -> None:
+    """Tell a listener, sync or async. Whatever goes wrong in it is logged, and stays there."""
+    try:
+        answer = listener(*arguments)
+        if answer is not None and isawaitable(answer):
+            _finish(answer)
+    except FAULTS as error:
+        log_fault("a listener failed", error)
+
+
+_running: set[object] = set()  # a loop holds its tasks only weakly
+
+
+def _finish(answer: Awaitable[object]) -> None:
+    import asyncio
+
+    async def contained() -> None:
+        try:
+            await answer
+        except FAULTS as error:
+            log_fault("a listener failed", error)
+
+    if asyncio._get_running_loop() is None:
+        asyncio.run(contained())
+    else:
+        _running.add(task := asyncio.ensure_future(contained()))
+        task.add_done_callback(_running.discard)

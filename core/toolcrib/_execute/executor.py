@@ -1,0 +1,129 @@
+"""The executor: a catalogue that can be called."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from copy import copy
+from typing import Any
+
+from toolcrib._base.context import Progress
+from toolcrib._base.results import ToolResult
+from toolcrib._catalog.catalog import ToolCatalog
+from toolcrib._execute.events import Publisher
+from toolcrib._execute.gates import Approver
+from toolcrib._execute.path import CallPath
+from toolcrib._execute.waiting import Waiter, finish
+
+Arguments = Mapping[str, Any] | str | bytes | None
+
+
+class Executor:
+    """Calls the tools of a catalogue under its rules. Threads and tasks may share one.
+
+    Args:
+        catalog: The tools.
+        approve: Asked, sync or async, before a call that needs approval. Only `True` approves.
+        auto_approve: Ask nobody. Every other rule still holds.
+        events: An `EventBus`, or any object with `publish`. It gets one event for each call.
+        hooks: Objects with `toolcrib_before_call` or `toolcrib_after_call`. They run last.
+    """
+
+    def __init__(
+        self,
+        catalog: ToolCatalog,
+        *,
+        approve: Approver | None = None,
+        auto_approve: bool = False,
+        events: Publisher | None = None,
+        hooks: Iterable[object] = (),
+    ) -> None:
+        if not isinstance(catalog, ToolCatalog):
+            raise TypeError(f"an Executor takes a ToolCatalog, not {type(catalog).__name__}")
+        if approve is not None and not callable(approve):
+            raise TypeError("approve must be a function; to ask nobody, pass auto_approve=True")
+        if events is not None and not callable(getattr(events, "publish", None)):
+            raise TypeError("events must have a publish method, as an EventBus has")
+        self._catalog = catalog
+        self._events = events
+        self._path = CallPath(approve, auto_approve, hooks)
+        self._runtime = self._path.runtime
+        self._is_view = False
+
+    @property
+    def catalog(self) -> ToolCatalog:
+        return self._catalog
+
+    def call(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        state: Any = None,
+        approved: bool = False,
+        as_host: bool = False,
+        on_progress: Progress | None = None,
+    ) -> ToolResult:
+        """Make one call. What a model or a tool did wrong is in the result, and never raised.
+
+        Args:
+            name: The tool's final name.
+            arguments: A mapping, or JSON text.
+            state: The host's own, for `ctx.state` and `call.state`.
+            approved: The host has asked already.
+            as_host: The call is the host's own: it reaches hidden tools, and nobody is asked.
+            on_progress: Gets `(done, total, message)` from `ctx.progress`.
+        """
+        wait, tools, events = self._runtime.blocking, self._catalog, self._events
+        return finish(
+            self._path.steps(
+                wait, tools, events, name, arguments, state, approved, as_host, on_progress
+            )
+        )
+
+    async def acall(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        state: Any = None,
+        approved: bool = False,
+        as_host: bool = False,
+        on_progress: Progress | None = None,
+    ) -> ToolResult:
+        """`call`, for asyncio. A sync tool runs on a thread, so other tasks go on."""
+        wait, tools, events = self._awaiting(), self._catalog, self._events
+        return await self._path.steps(
+            wait, tools, events, name, arguments, state, approved, as_host, on_progress
+        )
+
+    def _awaiting(self) -> Waiter:
+        return self._runtime.awaiting or self._runtime.start_awaiting()
+
+    def subset(self, names: Iterable[str]) -> Executor:
+        """A view of these tools alone. It shares resources and limits; closing it does nothing."""
+        view = copy(self)
+        view._catalog = self._catalog.subset(names)
+        view._is_view = True
+        return view
+
+    def close(self) -> None:
+        """Close every resource, last first. Later calls are `unavailable`."""
+        if not self._is_view:
+            self._runtime.close()
+
+    async def aclose(self) -> None:
+        """`close`, for asyncio. It also waits for resources that live on the running loop."""
+        if not self._is_view:
+            await self._awaiting().function(self.close)
+
+    def __enter__(self) -> Executor:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Executor:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()

@@ -1,0 +1,128 @@
+"""From what a tool returned, or what went wrong, to a result that every surface can send."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from toolcrib._base.environment import map_text
+from toolcrib._base.errors import ERROR_KINDS, FAULTS, ErrorKind, ToolError, describe
+from toolcrib._base.results import Image, ToolFailure, ToolResult
+from toolcrib._base.text import well_formed
+
+_WORDING: dict[ErrorKind, str] = {
+    "unknown_tool": 'There is no tool "{tool}". {reason}',
+    "invalid_arguments": (
+        'Invalid arguments for tool "{tool}", which did not run:\n{reason}\n'
+        "Correct them and call it again."
+    ),
+    "approval_required": 'Tool "{tool}" did not run: {reason}. Ask the user to approve the call.',
+    "denied": 'Tool "{tool}" was denied: {reason}\nDo not repeat this call as it is.',
+    "rate_limited": 'Tool "{tool}" is rate limited: {reason}',
+    "timeout": 'Tool "{tool}" timed out: {reason}',
+    "drifted": 'Tool "{tool}" did not run: {reason}. Use another tool, or tell the user.',
+    "unavailable": 'Tool "{tool}" is unavailable: {reason}\nUse another tool, or tell the user.',
+    "failed": 'Tool "{tool}" failed: {reason}',
+}
+
+
+def failure(tool: str, error: ToolError, scrub: Callable[[str], str] = str) -> ToolResult:
+    reason = well_formed(scrub(error.reason))
+    try:
+        data = map_text(_as_json(error.data)[0], scrub)
+    except ToolError:
+        data = None
+    content = _WORDING[error.kind].format(tool=tool, reason=reason)
+    return ToolResult(content, data, error=ToolFailure(error.kind, tool, reason))
+
+
+def to_result(value: Any, tool: str, scrub: Callable[[str], str]) -> ToolResult:
+    """Raises `ToolError` for a value that cannot be serialised."""
+    if type(value) is str:
+        text = value if value.isascii() else well_formed(value)
+        return ToolResult(text, text)
+    if isinstance(value, ToolResult):
+        return _checked(value, tool, scrub)
+    items = value if isinstance(value, list | tuple) else [value]
+    images = tuple(item for item in items if isinstance(item, Image))
+    if images:
+        rest = [item for item in items if not isinstance(item, Image)]
+        if not rest:
+            return ToolResult(_caption(images), attachments=images)
+        value = rest[0] if len(rest) == 1 else rest
+    data, text = _as_json(value)
+    return ToolResult(text, data, images)
+
+
+def _caption(images: tuple[Image, ...]) -> str:
+    return "\n".join(f"[image: {each.media_type}, {len(each.data):,} bytes]" for each in images)
+
+
+def _checked(result: ToolResult, tool: str, scrub: Callable[[str], str]) -> ToolResult:
+    """A result that a tool or a hook made, held to what the executor's own results keep."""
+    content, error, images = result.content, result.error, result.attachments
+    if not (
+        isinstance(content, str)
+        and isinstance(images, tuple | list)
+        and all(isinstance(each, Image) for each in images)
+        and (error is None or (isinstance(error, ToolFailure) and error.kind in ERROR_KINDS))
+    ):
+        raise ToolError("a ToolResult takes text as content, Images, and a ToolFailure as error")
+    data, text = _as_json(result.data)
+    if error is not None:
+        worded = failure(tool, ToolError(error.reason, kind=error.kind, data=data), scrub)
+        content, data, error = scrub(content) or worded.content, worded.data, worded.error
+    elif not content:
+        content = _caption(tuple(images)) if data is None else text
+    return ToolResult(well_formed(content), data, tuple(images), result.metadata, error)
+
+
+def _as_json(value: Any) -> tuple[Any, str]:
+    """A value as plain JSON data, and as text for a model."""
+    if value is None:
+        return None, "null"
+    from pydantic_core import to_jsonable_python
+
+    try:
+        try:
+            data = to_jsonable_python(value, inf_nan_mode="null")
+        except UnicodeError:
+            data = to_jsonable_python(_encodable(value), inf_nan_mode="null")
+        if isinstance(data, str):
+            return (text := well_formed(data)), text
+        text = json.dumps(data, ensure_ascii=False)
+        if "NaN" in text or "Infinity" in text:  # a model's own setting may keep them
+            data = json.loads(text, parse_constant=lambda _: None)
+            text = json.dumps(data, ensure_ascii=False)
+    except FAULTS as error:
+        raise ToolError(f"its result cannot be turned into JSON ({describe(error)})") from None
+    clean = well_formed(text)
+    return (data if clean == text else json.loads(clean)), clean
+
+
+def _encodable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def capped(result: ToolResult, limit: int) -> ToolResult:
+    """The result with at most `limit` characters of content: head, a note of the cut, and tail."""
+    error = result.error and replace(result.error, reason=_cut(result.error.reason, limit))
+    metadata = {**result.metadata, "truncated": True, "full_length": len(result.content)}
+    return replace(result, content=_cut(result.content, limit), error=error, metadata=metadata)
+
+
+def _cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    for note in ("\n[… {:,} characters cut …]\n", "[…cut…]", "…"):
+        kept = limit - len(note.format(len(text)))
+        if kept >= limit // 4:
+            break
+    head = kept - kept // 2
+    return text[:head] + note.format(len(text) - kept) + text[len(text) - kept // 2 :]

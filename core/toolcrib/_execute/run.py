@@ -1,0 +1,110 @@
+"""Running the tool itself."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
+from inspect import isawaitable
+from itertools import islice
+from typing import Any
+
+from toolcrib._base.context import Context, Progress
+from toolcrib._base.errors import FAULTS, ToolError, describe
+from toolcrib._base.log import log_fault
+from toolcrib._base.results import ToolResult
+from toolcrib._execute.binding import BoundTool
+from toolcrib._execute.output import failure, to_result
+from toolcrib._execute.runtime import Runtime
+from toolcrib._execute.waiting import TimedOut, Waiter
+
+_MOST_ITEMS = 100_000
+
+
+async def run_tool(
+    runtime: Runtime,
+    wait: Waiter,
+    tool: BoundTool,
+    keywords: dict[str, Any],
+    state: Any,
+    on_progress: Progress | None,
+) -> ToolResult:
+    """Whatever the tool does wrong is a result. Interrupts and cancellation pass through."""
+    live, name = tool.live, tool.descriptor.name
+    context = None
+    if live.context_names:
+        context = _context(runtime, tool, state, on_progress)
+        keywords.update(dict.fromkeys(live.context_names, context))
+    try:
+        if live.is_async:
+            value = _call_async(live.handler, keywords)
+        else:
+            value = await wait.function(partial(_call_sync, live.handler, keywords), tool.timeout)
+            if type(value) is not str and (isawaitable(value) or isinstance(value, AsyncIterator)):
+                value = _call_async(lambda pending: pending, {"pending": value})
+            else:
+                return to_result(value, name, tool.scrub)
+        own_loop = context is not None and runtime.keeps_resources_of(tool.scope)
+        return to_result(await wait.awaitable(value, tool.timeout, own_loop), name, tool.scrub)
+    except BaseException as error:
+        if context is not None:
+            context._cancelled = True
+        if not isinstance(error, FAULTS):
+            raise
+        return failure(name, _for_the_model(error, tool), tool.scrub)
+
+
+def _context(
+    runtime: Runtime, tool: BoundTool, state: Any, on_progress: Progress | None
+) -> Context:
+    from toolcrib._execute.progress import reporter
+    from toolcrib._execute.resources import TableServices
+
+    services = TableServices(runtime.resources(), tool.scope)
+    return Context(services, state, tool.settings, on_progress and reporter(on_progress))
+
+
+def _call_sync(handler: Callable[..., Any], keywords: dict[str, Any]) -> Any:
+    value = handler(**keywords)
+    if type(value) is not str and isinstance(value, Iterator):
+        return _bounded(list(islice(value, _MOST_ITEMS + 1)))
+    return value
+
+
+async def _call_async(handler: Callable[..., Any], keywords: dict[str, Any]) -> Any:
+    value = handler(**keywords)
+    if isinstance(value, Awaitable):
+        value = await value
+    if type(value) is str:
+        return value
+    if not isinstance(value, AsyncIterator):
+        return _call_sync(lambda: value, {})
+    items = []
+    async for item in value:
+        items.append(item)
+        _bounded(items)
+    return items
+
+
+def _bounded(items: list[Any]) -> list[Any]:
+    if len(items) > _MOST_ITEMS:
+        raise ToolError(f"it gave more than the limit of {_MOST_ITEMS:,} items; ask for less")
+    return items
+
+
+def _for_the_model(error: BaseException, tool: BoundTool) -> ToolError:
+    if isinstance(error, TimedOut):
+        fate = (
+            "It could not be stopped and may still finish: check before you repeat it."
+            if error.still_running
+            else "It was cancelled. Ask for less, or try again later."
+        )
+        return ToolError(f"no answer within {tool.timeout:g} s. {fate}", kind="timeout")
+    if isinstance(error, ToolError):
+        return error
+    return unexpected(error, tool, f'tool "{tool.descriptor.name}"')
+
+
+def unexpected(error: BaseException, tool: BoundTool, culprit: str) -> ToolError:
+    """The log gets the traceback, and the model the type and message unless they are masked."""
+    log_fault(f"{culprit} raised {type(error).__name__}", error, tool.scrub)
+    return ToolError("an internal error; the log has more" if tool.mask_errors else describe(error))
