@@ -1,0 +1,100 @@
+"""`toolcrib call`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from base64 import b64encode
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from toolcrib._base.text import escape_controls, quote
+from toolcrib._cli.session import Session, with_session
+from toolcrib._cli.streams import say, write_json, write_text
+
+if TYPE_CHECKING:
+    from toolcrib._base.results import ToolResult
+    from toolcrib._catalog.call import ToolCall
+
+
+@click.command()
+@click.argument("name")
+@click.argument("arguments", nargs=-1, metavar="[JSON | key=value...]")
+@click.option("--auto-approve", is_flag=True, help="Do not ask.")
+@click.option("--as-host", is_flag=True, help="Reach hidden tools too, and do not ask.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+@with_session
+def call(
+    session: Session,
+    name: str,
+    arguments: tuple[str, ...],
+    auto_approve: bool,
+    as_host: bool,
+    as_json: bool,
+) -> int:
+    """Call a tool, as a model would.
+
+    Give the arguments as one JSON object, as key=value pairs, or as - for JSON on standard input.
+    """
+    from toolcrib._execute.executor import Executor
+
+    approve = ask if sys.stdin and sys.stdin.isatty() and arguments != ("-",) else None
+    sent = _read_arguments(arguments)
+    with Executor(session.catalog(), approve=approve, auto_approve=auto_approve) as executor:
+        result = executor.call(name, sent, as_host=as_host, on_progress=_show_progress)
+    if as_json:
+        write_json(session.out, _as_json(result))
+    elif result.success:
+        write_text(session.out, result.content)
+    else:
+        say(result.content)
+    if result.error and result.error.kind == "approval_required":
+        say("There is no terminal to ask at: pass --auto-approve to run it.")
+    return 0 if result.success else 1
+
+
+def _read_arguments(words: tuple[str, ...]) -> Any:
+    """Values stay text: the tool's schema decides whether `5` is a number."""
+    if words == ("-",):
+        return sys.stdin.buffer.read(32 * 1024 * 1024)
+    if len(words) == 1 and (words[0].lstrip().startswith(("{", "[")) or words[0] in ("", "null")):
+        return words[0]
+    pairs = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not (key and equals):
+            raise click.UsageError(f"{quote(word)} is neither a JSON object nor key=value")
+        if key in pairs:
+            raise click.UsageError(f"{quote(key)} is given twice; a list is written key='[1, 2]'")
+        pairs[key] = value
+    return pairs
+
+
+def ask(call: ToolCall) -> bool:
+    """Shows all that will run, with nothing that a terminal would obey or hide."""
+    arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
+    say(f"{call.name} (plugin {quote(call.descriptor.plugin)}) will run with:\n{arguments}")
+    print("Run it? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _show_progress(done: float, total: float | None, message: str | None) -> None:
+    if sys.stderr.isatty():
+        amount = f"{done:g}" if total is None else f"{done:g}/{total:g}"
+        say(f"[{amount}] {escape_controls(message or '')}")
+
+
+def _as_json(result: ToolResult) -> dict[str, Any]:
+    return {
+        "content": result.content,
+        "data": result.data,
+        "attachments": [
+            {"media_type": each.media_type, "data": b64encode(each.data).decode()}
+            for each in result.attachments
+        ],
+        "metadata": dict(result.metadata),
+        "error": result.error and vars(result.error),
+        "success": result.success,
+        "is_error": result.is_error,
+    }

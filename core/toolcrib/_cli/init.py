@@ -1,0 +1,73 @@
+"""`toolcrib init`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.text import escape_controls, quote
+from toolcrib._cli.session import Session, with_session
+from toolcrib._cli.streams import say
+from toolcrib._config.layer import toml_key
+
+if TYPE_CHECKING:
+    from toolcrib._plugins.discovery import Installed
+
+_HEAD = """\
+# The tools that a model may use. `toolcrib check` finds mistakes, `toolcrib list` shows the result.
+
+[catalog]
+approval = "always"    # or "writes" (ask for all but read-only tools), or "never"
+# discover = false     # load only the plugins that have a table here
+# env_file = ".env"    # where ${NAME} is looked up, after the real environment
+# timeout = 60         # seconds
+"""
+
+_TAIL = """\
+# Tools of your own, with no package:
+# [plugins.app]
+# module = "./app_tools.py"
+
+# Rules for one tool, or for a pattern such as "debug_*":
+# [plugins.app.tools.forecast]
+# name = "weather_forecast"
+# pin = { days = 1 }
+# visibility = "hidden"
+"""
+
+
+@click.command()
+@with_session
+def init(session: Session) -> None:
+    """Write a commented tools.toml for what is installed."""
+    from toolcrib._plugins.discovery import discover
+
+    installed = discover().plugins
+    text = "\n".join([_HEAD, *(_table(installed[name][0]) for name in sorted(installed)), _TAIL])
+    try:
+        with open(session.file, "x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise CompileError(f"{session.file} exists already, and is left as it is") from None
+    except OSError as error:
+        raise CompileError(f"{session.file} cannot be written: {error.strerror}") from None
+    say(f"Wrote {session.file}. Next: toolcrib list")
+
+
+def _table(plugin: Installed) -> str:
+    """Only shipped plugins get a live table: one that is named may hook every tool's calls."""
+    header = f"[{toml_key(('plugins', plugin.name))}]"
+    if plugin.distribution != "toolcrib":
+        state = "off until it has a table" if plugin.opt_in else "on, because it is installed"
+        return f"# {escape_controls(plugin.release)}: {state}\n# {header}\n"
+    from toolcrib._compile.compile import compile
+
+    try:
+        catalog = compile({"catalog": {"discover": False}, "plugins": {plugin.name: {}}})
+    except CompileError as error:
+        reason = error.problems[0].partition(f"{quote(plugin.name)} ({plugin.release})")[2]
+        return f"# Off: {escape_controls(reason.lstrip(': ').partition(chr(10))[0])}\n# {header}\n"
+    names = ", ".join(each.name for each in catalog)
+    return f"# {names}\n{header}\n" if names else f"# Off: it has no tools yet\n# {header}\n"

@@ -1,0 +1,22 @@
+"""The `toolcrib` command."""
+
+from __future__ import annotations
+
+import click
+
+from toolcrib._cli.call import call
+from toolcrib._cli.check import check
+from toolcrib._cli.init import init
+from toolcrib._cli.session import shared_options
+from toolcrib._cli.views import list_tools, manifest
+
+
+@click.group(
+    "toolcrib",
+    commands=[init, list_tools, manifest, check, call],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="toolcrib")
+@shared_options
+def main() -> None:
+    """Curate, list and call the tools of a language model."""

@@ -1,0 +1,87 @@
+"""What every command shares: the options for file and profile, and the catalogue they name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
+
+import click
+
+from toolcrib._base.errors import CompileError
+from toolcrib._cli.streams import data_stream, say
+from toolcrib._config.config import DEFAULT_FILE, find_file
+
+if TYPE_CHECKING:
+    from toolcrib._catalog.catalog import ToolCatalog
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Session:
+    def __init__(self, options: dict[str, Any], out: TextIO) -> None:
+        self.out = out
+        self.file = find_file(options.get("config"))
+        self.profile: str | None = options.get("profile")
+        self._file_was_named = bool(options.get("config")) or self.file != DEFAULT_FILE
+
+    def catalog(self) -> ToolCatalog:
+        """For the views and `call`, which go on without a file unless one was named."""
+        from toolcrib._compile.compile import compile
+
+        if not self._file_was_named and not os.path.lexists(self.file):
+            say(f"There is no {self.file} here, so the defaults apply; `toolcrib init` writes one.")
+            return compile({}, profile=self.profile)
+        return compile(self.file, profile=self.profile)
+
+
+def shared_options(command: F) -> F:
+    """They may stand before the command or after it."""
+
+    def remember(context: click.Context, option: click.Parameter, value: Any) -> None:
+        if value:
+            context.meta.setdefault("toolcrib", {})[option.name] = value
+
+    for name, details in (
+        ("--verbose", {"is_flag": True, "help": "Show the log, with tracebacks."}),
+        ("--profile", {"metavar": "NAME", "help": "Narrow the catalogue to a profile."}),
+        ("--config", {"metavar": "FILE", "help": "By default $TOOLCRIB_CONFIG, or ./tools.toml."}),
+    ):
+        command = click.option(name, callback=remember, expose_value=False, **details)(command)
+    return command
+
+
+def with_session(command: Callable[..., int | None]) -> Callable[..., None]:
+    """Gives a command its session, and turns what it returns or raises into an exit code."""
+
+    @shared_options
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        context = click.get_current_context()
+        options = context.meta.get("toolcrib", {})
+        _set_up_log(options.get("verbose", False))
+        try:
+            with data_stream() as out:
+                code = command(Session(options, out), **arguments)
+        except CompileError as error:
+            say(str(error))
+            code = 2
+        context.exit(code or 0)
+
+    return run
+
+
+def _set_up_log(verbose: bool) -> None:
+    """Results and problems say what went wrong already; the log adds the tracebacks."""
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if verbose or record.levelno == logging.WARNING:
+                say(self.format(record))
+
+    log = logging.getLogger("toolcrib")
+    log.handlers = [Handler()]
+    log.propagate = False
+    log.setLevel(logging.INFO if verbose else logging.WARNING)

@@ -1,0 +1,48 @@
+"""Data goes to standard output and all else to standard error, whatever a plugin prints."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import Any, TextIO
+
+from toolcrib._base.text import escape_controls
+
+
+@contextmanager
+def data_stream() -> Iterator[TextIO]:
+    """The real standard output. Meanwhile `print`, C code and children write to standard error."""
+    real = sys.stdout
+    real.flush()
+    try:
+        number, errors = real.fileno(), sys.stderr.fileno()
+    except (OSError, ValueError):  # the caller has replaced the streams with its own
+        with redirect_stdout(sys.stderr):
+            yield real
+        return
+    encoding = real.encoding if real.isatty() else "utf-8"
+    with open(os.dup(number), "w", encoding=encoding, errors="replace") as data:
+        # Never moved back: a plugin's thread or exit handler may still print.
+        os.dup2(errors, number)
+        with suppress(AttributeError):
+            real.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+        yield data
+
+
+def write_text(stream: TextIO, text: str) -> None:
+    """A terminal obeys control characters, so there they are spelt out. A pipe gets the text."""
+    shown = escape_controls(text, keep="\n\t") if stream.isatty() else text
+    stream.write(shown if shown.endswith("\n") else shown + "\n")
+
+
+def write_json(stream: TextIO, value: Any) -> None:
+    # Indenting is for people, and in Python it is several times slower.
+    indent = 2 if stream.isatty() else None
+    write_text(stream, json.dumps(value, ensure_ascii=False, indent=indent, default=str))
+
+
+def say(message: str) -> None:
+    print(escape_controls(message, keep="\n"), file=sys.stderr, flush=True)

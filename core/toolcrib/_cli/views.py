@@ -1,0 +1,89 @@
+"""The commands that show a catalogue."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from toolcrib._base.text import did_you_mean, escape_controls, quote
+from toolcrib._cli.session import Session, with_session
+from toolcrib._cli.streams import say, write_json, write_text
+
+if TYPE_CHECKING:
+    from toolcrib._catalog.descriptor import ToolDescriptor
+
+
+@click.command("list")
+@click.option("--all", "everything", is_flag=True, help="Hidden tools too.")
+@click.option("--category", metavar="C", help="Only the tools of this category.")
+@click.option("--json", "as_json", is_flag=True, help="Print the descriptors as JSON.")
+@with_session
+def list_tools(session: Session, everything: bool, category: str | None, as_json: bool) -> None:
+    """List the tools."""
+    catalog = session.catalog()
+    tools = tuple(catalog) if everything else catalog.visible_descriptors()
+    hint = "`toolcrib init` turns on what is installed."
+    if category is not None:
+        hint = did_you_mean(category, {each.category for each in tools})
+        tools = tuple(each for each in tools if each.category == category)
+    if not tools:
+        say(f"No tools{f' in category {quote(category)}' if category else ''}. {hint}".rstrip())
+    show_tools(session.out, tools, as_json)
+
+
+@click.command()
+@with_session
+def manifest(session: Session) -> None:
+    """Print one line for each tool, for a prompt."""
+    if entries := session.catalog().manifest_entries():
+        write_text(session.out, "\n".join(entries))
+
+
+def show_tools(out: TextIO, tools: Sequence[ToolDescriptor], as_json: bool) -> None:
+    if as_json:
+        write_json(out, [_as_json(each) for each in tools])
+    elif tools and out.isatty():
+        _print_table(out, [_row(each) for each in tools])
+    elif tools:
+        write_text(out, "\n".join("\t".join(_row(each)) for each in tools))
+
+
+def _as_json(tool: ToolDescriptor) -> dict[str, Any]:
+    return {
+        "name": tool.name,
+        "declared_name": tool.declared_name,
+        "plugin": tool.plugin,
+        "description": tool.description,
+        "summary": tool.summary,
+        "category": tool.category,
+        "visibility": tool.visibility,
+        "read_only": tool.read_only,
+        "parameters": tool.parameters,
+        "params": [each._asdict() for each in tool.params],
+        "output_schema": tool.output_schema,
+        "metadata": tool.metadata,
+        "manifest_entry": tool.manifest_entry,
+    }
+
+
+def _row(tool: ToolDescriptor) -> list[str]:
+    access = "hidden" if tool.visibility == "hidden" else "reads" if tool.read_only else "writes"
+    return [
+        escape_controls(c) for c in (tool.name, tool.plugin, tool.category, access, tool.summary)
+    ]
+
+
+def _print_table(out: TextIO, rows: list[list[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("tool", style="cyan", overflow="fold")
+    for heading in ("plugin", "category", "access", "summary"):
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    Console(file=out).print(table)
