@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from toolcrib._execute.events import Event, EventBus
     from toolcrib._execute.executor import Executor
     from toolcrib._execute.registry import ToolRegistry
+    from toolcrib._formats.format import ToolRequest
     from toolcrib._plugins.hookspecs import hookimpl
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "ToolFailure",
     "ToolRegistry",
     "ToolRegistryLike",
+    "ToolRequest",
     "ToolResult",
     "compile",
     "hookimpl",
@@ -52,6 +54,7 @@ _HOMES = {
     "ToolFailure": "_base.results",
     "ToolRegistry": "_execute.registry",
     "ToolRegistryLike": "_catalog.catalog",
+    "ToolRequest": "_formats.format",
     "ToolResult": "_base.results",
     "compile": "_compile.compile",
     "hookimpl": "_plugins.hookspecs",

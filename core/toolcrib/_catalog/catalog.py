@@ -81,6 +81,18 @@ class ToolCatalog:
         """One line, `name: summary`, for each visible tool."""
         return tuple(each.manifest_entry for each in self.visible_descriptors())
 
+    def export(self, format: str, strict: bool = False) -> list[dict[str, Any]]:
+        """The visible tools as a request's `tools`: plain JSON data, the caller's own.
+
+        Args:
+            format: `openai`, `openai-responses`, `anthropic`, `gemini`, `bedrock` or `mcp`.
+            strict: Use the provider's strict mode. A warning names each tool that cannot.
+        """
+        from toolcrib._formats.export import export
+        from toolcrib._formats.known import format_named
+
+        return export(self.visible_descriptors(), format_named(format), strict)
+
     def resolve(self, names: Iterable[str]) -> tuple[Any, ...]:
         """The live tools of these names, for the host: hidden ones too, and under no rule."""
         return tuple(each.tool for each in self._pick(names))

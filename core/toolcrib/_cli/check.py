@@ -2,21 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import click
 
 from toolcrib._cli.session import Session, with_session
-from toolcrib._cli.streams import write_text
+from toolcrib._cli.streams import say, write_text
+from toolcrib._formats.known import NAMES, format_named
+
+if TYPE_CHECKING:
+    from toolcrib._catalog.catalog import ToolCatalog
+    from toolcrib._formats.export import Note
 
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Fail on a warning too.")
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(NAMES),
+    multiple=True,
+    help="Check for this provider alone. May be repeated.",
+)
 @with_session
-def check(session: Session, strict: bool) -> int:
-    """Compile the file, and report every mistake."""
+def check(session: Session, strict: bool, formats: tuple[str, ...]) -> int:
+    """Report every mistake, and what a provider would refuse or lose."""
     from toolcrib._compile.compile import compile
 
     catalog = compile(session.file, profile=session.profile)
     warnings = len(catalog.problems)  # the log has shown them
+    for note, providers in _provider_notes(catalog, formats or NAMES).items():
+        level = "note" if note.kind == "described" else "warning"
+        warnings += level == "warning"
+        say(f"{level}: {note} ({', '.join(providers)})")
     hidden = len(catalog) - len(catalog.visible_descriptors())
     plugins = len({each.plugin for each in catalog})
     write_text(
@@ -25,6 +44,20 @@ def check(session: Session, strict: bool) -> int:
         f"from {_count(plugins, 'plugin')}, {_count(warnings, 'warning')}",
     )
     return 1 if strict and warnings else 0
+
+
+def _provider_notes(catalog: ToolCatalog, formats: Sequence[str]) -> dict[Note, dict[str, None]]:
+    """Each note once, with the providers that it holds for."""
+    from toolcrib._formats.export import Export
+
+    found: dict[Note, dict[str, None]] = {}
+    for name in formats:
+        format = format_named(name)
+        if format.strictness:  # how many tools share a request is the host's choice
+            format = format._replace(strictness=format.strictness._replace(for_a_request={}))
+        for note in Export(catalog.visible_descriptors(), format, strict=True).notes:
+            found.setdefault(note, {})[name] = None
+    return dict(sorted(found.items(), key=lambda pair: pair[0].tool or ""))
 
 
 def _count(number: int, thing: str) -> str:

@@ -6,6 +6,7 @@ import click
 
 from toolcrib._cli.call import call
 from toolcrib._cli.check import check
+from toolcrib._cli.export import export
 from toolcrib._cli.init import init
 from toolcrib._cli.session import shared_options
 from toolcrib._cli.views import list_tools, manifest
@@ -13,7 +14,7 @@ from toolcrib._cli.views import list_tools, manifest
 
 @click.group(
     "toolcrib",
-    commands=[init, list_tools, manifest, check, call],
+    commands=[init, list_tools, manifest, export, check, call],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="toolcrib")

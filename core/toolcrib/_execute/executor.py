@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from copy import copy
-from typing import Any
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
 
 from toolcrib._base.context import Progress
 from toolcrib._base.results import ToolResult
 from toolcrib._catalog.catalog import ToolCatalog
+from toolcrib._execute.binding import needs_approval
 from toolcrib._execute.events import Publisher
 from toolcrib._execute.gates import Approver
 from toolcrib._execute.path import CallPath
 from toolcrib._execute.waiting import Waiter, finish
+
+if TYPE_CHECKING:
+    from toolcrib._formats.format import ToolRequest
 
 Arguments = Mapping[str, Any] | str | bytes | None
 
@@ -47,6 +52,7 @@ class Executor:
         self._events = events
         self._path = CallPath(approve, auto_approve, hooks)
         self._runtime = self._path.runtime
+        self._asks = approve is not None and not auto_approve
         self._is_view = False
 
     @property
@@ -95,6 +101,68 @@ class Executor:
         return await self._path.steps(
             wait, tools, events, name, arguments, state, approved, as_host, on_progress
         )
+
+    def respond(self, format: str, message: Any, *, state: Any = None) -> list[dict[str, Any]]:
+        """Run the calls in a model's reply, in order, and return what to append after it.
+
+        Args:
+            format: As for `ToolCatalog.export`.
+            message: The reply, or the message in it: the SDK's own object, or a dict.
+            state: As for `call`.
+        """
+        calls = self.read_calls(format, message)
+        results = [finish(self._answer(self._runtime.blocking, each, state)) for each in calls]
+        return self.write_results(format, calls, results)
+
+    async def arespond(
+        self, format: str, message: Any, *, state: Any = None
+    ) -> list[dict[str, Any]]:
+        """`respond`, for asyncio. Read-only calls that stand together run together."""
+        import asyncio
+
+        calls = self.read_calls(format, message)
+        results: list[ToolResult] = []
+        for together, group in groupby(calls, self._may_overlap):
+            if together:
+                results += await asyncio.gather(*(self._aanswer(each, state) for each in group))
+            else:
+                results += [await self._aanswer(each, state) for each in group]
+        return self.write_results(format, calls, results)
+
+    def read_calls(self, format: str, message: Any) -> list[ToolRequest]:
+        """The first half of `respond`: the calls in a reply, each ready for `call`."""
+        from toolcrib._formats.replies import read_requests
+
+        return read_requests(format, message, self._catalog.get)
+
+    def write_results(
+        self, format: str, calls: Sequence[ToolRequest], results: Sequence[ToolResult]
+    ) -> list[dict[str, Any]]:
+        """The second half of `respond`: one result for each call, as the provider's messages."""
+        from toolcrib._formats.known import format_named
+
+        write = format_named(format).messages
+        if len(calls) != len(results):
+            raise ValueError(
+                f"every call needs a result: {len(calls)} calls, {len(results)} results"
+            )
+        return write(list(zip(calls, results, strict=True))) if calls else []
+
+    def _answer(
+        self, wait: Waiter, call: ToolRequest, state: Any
+    ) -> Coroutine[Any, Any, ToolResult]:
+        tools, events = self._catalog, self._events
+        return self._path.steps(
+            wait, tools, events, call.name, call.arguments, state, call_id=call.id
+        )
+
+    def _aanswer(self, call: ToolRequest, state: Any) -> Coroutine[Any, Any, ToolResult]:
+        return self._answer(self._awaiting(), call, state)
+
+    def _may_overlap(self, call: ToolRequest) -> bool:
+        """A person is asked one thing at a time."""
+        tool = self._catalog.get(call.name)
+        return tool is not None and tool.read_only and not (self._asks and needs_approval(tool))
 
     def _awaiting(self) -> Waiter:
         return self._runtime.awaiting or self._runtime.start_awaiting()

@@ -1,0 +1,1 @@
+"""Providers: one file each for the form of its tools, calls and results."""

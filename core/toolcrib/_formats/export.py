@@ -1,0 +1,123 @@
+"""A catalogue's tools in one provider's form, with notes on what did not fit."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.text import quote
+from toolcrib._base.values import Path, path_text
+from toolcrib._formats.format import Format, Json, Strictness, Tool
+from toolcrib._formats.portable import portable
+from toolcrib._schema.walk import Schema, nodes
+
+
+class Note(NamedTuple):
+    """`refused`: the provider would not take it as asked. `lost`: it gets less than the schema
+    says. `described`: in strict mode a constraint is words, and the executor enforces it."""
+
+    kind: Literal["refused", "lost", "described"]
+    tool: str | None
+    path: Path
+    message: str
+
+    def __str__(self) -> str:
+        if self.tool is None:
+            return self.message
+        place = path_text(self.path).replace(".[]", "[]") or "the root"
+        return f"tool {quote(self.tool)}, at {place}: {self.message}"
+
+
+class Export:
+    def __init__(self, tools: Sequence[Tool], format: Format, strict: bool) -> None:
+        self._format = format
+        self._strictness = format.strictness if strict else None
+        self._spent: Counter[str] = Counter()
+        self.notes: list[Note] = []
+        _check_names(tools, format)
+        if format.most_tools is not None and len(tools) > format.most_tools:
+            message = (
+                f"{len(tools):,} tools are more than the {format.most_tools} that one request "
+                "takes; narrow the catalogue with a profile, or let the model search it"
+            )
+            self.notes.append(Note("refused", None, (), message))
+        self.entries = format.gather([self._entry(tool) for tool in tools])
+
+    def _entry(self, tool: Tool) -> Json:
+        description, schema = tool.description, tool.parameters
+        if self._format.any_schema:
+            return self._format.entry(tool, description, schema, False)
+        schema, lost = portable(schema)
+        if lost:
+            from toolcrib._formats.prose import sentence, with_words
+
+            description = with_words(description, ("The arguments: " + sentence(*x) for x in lost))
+            for keyword, _ in lost:
+                message = f"{keyword} is not taken here, so it moves into the description"
+                self.notes.append(Note("lost", tool.name, (), message))
+        if self._format.plain_keys:
+            schema = self._with_plain_keys(tool, schema)
+        strict = self._strictness and self._strict(tool, schema, self._strictness)
+        return self._format.entry(tool, description, strict or schema, bool(strict))
+
+    def _with_plain_keys(self, tool: Tool, schema: Schema) -> Schema:
+        from toolcrib._formats.keys import plain_names, rename
+
+        names = plain_names(schema)
+        if not names:
+            return schema
+        for steps, node in nodes(schema):
+            within = tuple(b for a, b in pairwise(steps) if a == "properties")
+            for name in filter(names.__contains__, node.get("properties", ())):
+                message = f"this name is not taken, so it is sent as {quote(names[name])}"
+                self.notes.append(Note("lost", tool.name, (*within, name), message))
+        return rename(schema, names)
+
+    def _strict(self, tool: Tool, schema: Schema, rules: Strictness) -> Schema | None:
+        from toolcrib._formats.strict import NotStrict, Stricter, measure
+
+        stricter = Stricter(rules)
+        try:
+            strict = stricter.root(schema)
+            counts = measure(strict)
+            for what, most in rules.for_each_tool.items():
+                if counts[what] > most:
+                    raise NotStrict((), f"it has more than {most:,} {what}")
+            for what, most in rules.for_a_request.items():
+                if self._spent[what] + counts[what] > most:
+                    raise NotStrict((), f"one request takes only {most} {what}")
+        except NotStrict as refusal:
+            message = f"not strict, because {refusal.reason}"
+            self.notes.append(Note("refused", tool.name, refusal.path, message))
+            return None
+        self._spent += counts
+        for path, keyword in stricter.described:
+            message = f"strict mode cannot carry {keyword}; the executor enforces it"
+            self.notes.append(Note("described", tool.name, path, message))
+        return strict
+
+
+def _check_names(tools: Sequence[Tool], format: Format) -> None:
+    fits = re.compile(format.tool_names).fullmatch
+    refused = [
+        f"{format.name} refuses the tool name {quote(tool.name)}: it must match {format.tool_names}"
+        "\n  rename the tool, or pass it to toolcrib.compile(tools=…), which mends names"
+        for tool in tools
+        if not fits(tool.name)
+    ]
+    if refused:
+        raise CompileError(*refused)
+
+
+def export(tools: Sequence[Tool], format: Format, strict: bool) -> list[Json]:
+    """The entries, with one warning for all that the provider would not take as asked."""
+    done = Export(tools, format, strict)
+    if refused := [f"{format.name}: {note}" for note in done.notes if note.kind == "refused"]:
+        import warnings
+
+        warnings.warn("\n".join(refused), stacklevel=3)
+    return done.entries

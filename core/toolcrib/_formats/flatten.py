@@ -1,0 +1,84 @@
+"""Folding a node's `allOf`, `anyOf` and `oneOf` into the node itself.
+
+What comes out accepts all that the original does, and perhaps more. The difference is returned,
+to be put into words.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolcrib._schema.walk import ANNOTATIONS, UNIONS, Schema
+
+Lost = list[tuple[str, Any]]
+
+_MERGED = ("properties", "required")
+
+
+def flatten(node: Schema) -> tuple[Schema, Lost]:
+    flat = {k: v for k, v in node.items() if k != "allOf" and k not in UNIONS}
+    lost: Lost = []
+    for part in node.get("allOf", ()):
+        if part is False:
+            lost.append(("not", {}))
+        elif part is not True:
+            inner, inner_lost = flatten(part)
+            lost += inner_lost
+            _intersect(flat, inner, lost)
+    for keyword in UNIONS:
+        if keyword in node:
+            _unite(
+                flat,
+                [flatten(b)[0] if b is not True else {} for b in node[keyword] if b is not False],
+            )
+            lost.append((keyword, [_outline(branch) for branch in node[keyword]]))
+    return flat, lost
+
+
+def _intersect(flat: Schema, part: Schema, lost: Lost) -> None:
+    for name, child in part.get("properties", {}).items():
+        known = flat.get("properties", {}).get(name, child)
+        both = child if known == child else {"allOf": [known, child]}
+        flat["properties"] = {**flat.get("properties", {}), name: both}
+    _require(flat, part.get("required", ()))
+    for keyword, value in part.items():
+        if keyword == "$ref":
+            lost.append(("allOf", [{"$ref": value}]))
+        elif keyword not in _MERGED:
+            agrees = flat.setdefault(keyword, value) == value
+            if not agrees and keyword not in ANNOTATIONS:
+                lost.append((keyword, value))
+
+
+def _unite(flat: Schema, branches: list[Schema]) -> None:
+    if not branches:
+        return
+    forms: dict[str, list[Any]] = {}
+    for branch in branches if flat.get("additionalProperties") is not False else ():
+        for name, child in branch.get("properties", {}).items():
+            if name not in flat.get("properties", ()) and child not in forms.setdefault(name, []):
+                forms[name].append(child)
+    if forms:
+        added = {
+            name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in forms.items()
+        }
+        flat["properties"] = {**flat.get("properties", {}), **added}
+    first, *others = (branch.get("required", ()) for branch in branches)
+    _require(flat, [name for name in first if all(name in other for other in others)])
+    if any(branch.get("additionalProperties") or "$ref" in branch for branch in branches):
+        flat.setdefault("additionalProperties", True)
+
+
+def _require(flat: Schema, names: Any) -> None:
+    if names:
+        flat["required"] = list(dict.fromkeys([*flat.get("required", ()), *names]))
+
+
+def _outline(branch: Any) -> Any:
+    """A branch without the prose, which the merged properties carry already."""
+    if not isinstance(branch, dict):
+        return branch
+    outline = {k: v for k, v in branch.items() if k not in ANNOTATIONS}
+    if "properties" in outline:
+        outline["properties"] = {k: _outline(v) for k, v in outline["properties"].items()}
+    return outline

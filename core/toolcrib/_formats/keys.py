@@ -1,0 +1,86 @@
+"""Renaming the properties that a provider refuses, and undoing it when the call comes back."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+from toolcrib._schema.refs import DEFS, free_name
+from toolcrib._schema.walk import IN_PLACE, Schema, children, nodes, rewrite
+
+PLAIN = r"[A-Za-z0-9_.-]{1,64}"
+
+
+def plain_names(schema: Schema) -> dict[str, str]:
+    """A plain name for each property that has none. It clashes with no other in the schema."""
+    every = dict.fromkeys(name for _, node in nodes(schema) for name in node.get("properties", ()))
+    renamed = {}
+    for name in [name for name in every if not re.fullmatch(PLAIN, name)]:
+        letters = "".join(
+            c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
+        )
+        stem = re.sub(r"[^A-Za-z0-9_.-]+", "_", letters).strip("_")[:58] or "key"
+        renamed[name] = free_name(stem, every)
+        every[renamed[name]] = None
+    return renamed
+
+
+def rename(schema: Schema, names: dict[str, str]) -> Schema:
+    def change(node: Schema) -> Schema:
+        for keyword in ("properties", "dependentSchemas", "dependentRequired"):
+            if keyword in node:
+                node[keyword] = {names.get(k, k): v for k, v in node[keyword].items()}
+        for old in names.keys() & names_without_prose(node):
+            node["properties"][names[old]] = {**node["properties"][names[old]], "description": old}
+        if "required" in node:
+            node["required"] = [names.get(name, name) for name in node["required"]]
+        for name, needs in node.get("dependentRequired", {}).items():
+            node["dependentRequired"][name] = [names.get(other, other) for other in needs]
+        return node
+
+    def names_without_prose(node: Schema) -> set[str]:
+        """Their name was all that told a model what they are."""
+        properties = node.get("properties", {})
+        found = ((old, properties.get(new)) for old, new in names.items())
+        return {
+            old for old, child in found if isinstance(child, dict) and "description" not in child
+        }
+
+    return rewrite(schema, change)
+
+
+def restore(arguments: Any, schema: Schema) -> Any:
+    """Arguments under the names in `schema`, which is portable and not yet renamed."""
+    originals = {new: old for old, new in plain_names(schema).items()}
+    definitions = schema.get("$defs", {})
+
+    def reach(node: Any, seen: set[int]) -> Iterator[Schema]:
+        if isinstance(node, dict) and id(node) not in seen:
+            seen.add(id(node))
+            yield node
+            yield from reach(definitions.get(node.get("$ref", "").removeprefix(DEFS)), seen)
+            for steps, child in children(node):
+                if steps[0] in IN_PLACE:
+                    yield from reach(child, seen)
+
+    def undo(value: Any, candidates: list[Any]) -> Any:
+        seen: set[int] = set()
+        here = [node for each in candidates for node in reach(each, seen)]
+        if here and isinstance(value, list):
+            inner = [s for node in here for s in (node.get("items"), *node.get("prefixItems", ()))]
+            return [undo(item, inner) for item in value]
+        if not (here and isinstance(value, dict)):
+            return value
+        known = {name for node in here for name in node.get("properties", ())}
+        restored = {}
+        for key, item in value.items():
+            if originals.get(key) in known and originals[key] not in value:
+                key = originals[key]
+            inner = [n.get("properties", {}).get(key, n.get("additionalProperties")) for n in here]
+            inner += [s for node in here for s in node.get("patternProperties", {}).values()]
+            restored[key] = undo(item, inner)
+        return restored
+
+    return undo(arguments, [schema]) if originals else arguments

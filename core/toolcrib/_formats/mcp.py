@@ -1,0 +1,60 @@
+"""The Model Context Protocol: `tools/list` entries, and `tools/call` in and out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolcrib._formats.format import Answers, Format, Json, Tool, ToolRequest, base64, field
+from toolcrib._schema.walk import Schema
+
+_HINTS = {"title": str, "destructiveHint": bool, "idempotentHint": bool, "openWorldHint": bool}
+
+
+def _entry(tool: Tool, description: str, schema: Schema, strict: bool) -> Json:
+    entry: Json = {"name": tool.name, "description": description, "inputSchema": _typed(schema)}
+    # A root that is no object breaks the whole listing for clients before 2026-07-28.
+    if (output := tool.output_schema) and output.get("type") == "object":
+        entry["outputSchema"] = _typed(output)
+    given = tool.metadata.get("annotations")
+    hints = {
+        key: field(given, key) for key, kind in _HINTS.items() if type(field(given, key)) is kind
+    }
+    return {**entry, "annotations": {**hints, "readOnlyHint": tool.read_only}}
+
+
+def _typed(schema: Schema) -> Schema:
+    """The protocol wants an object for each property, where JSON Schema also takes a boolean."""
+    for name, child in schema.get("properties", {}).items():
+        if isinstance(child, bool):
+            schema["properties"][name] = {} if child else {"not": {}}
+    return schema
+
+
+def _requests(request: Any) -> list[ToolRequest]:
+    params = field(request, "params") or request
+    if field(request, "method") not in (None, "tools/call") or field(params, "type", "role"):
+        return []
+    name = field(params, "name")
+    return (
+        []
+        if name is None
+        else [ToolRequest(field(request, "id"), name, field(params, "arguments"))]
+    )
+
+
+def _messages(answers: Answers) -> list[Json]:
+    messages = []
+    for _, result in answers:
+        pictures = (
+            {"type": "image", "data": base64(each), "mimeType": each.media_type}
+            for each in result.attachments
+        )
+        content = [{"type": "text", "text": result.content}, *pictures]
+        message: Json = {"content": content, "isError": result.is_error}
+        if result.success and isinstance(result.data, dict):
+            message["structuredContent"] = result.data
+        messages.append(message)
+    return messages
+
+
+FORMAT = Format("mcp", r"[A-Za-z0-9_.-]{1,128}", _entry, _requests, _messages, any_schema=True)

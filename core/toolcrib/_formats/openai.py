@@ -1,0 +1,76 @@
+"""OpenAI's Chat Completions, which many other servers speak too."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from toolcrib._formats.format import (
+    COMMON_IMAGES,
+    Answers,
+    Format,
+    Json,
+    Strictness,
+    Tool,
+    ToolRequest,
+    data_url,
+    field,
+    items,
+    parts,
+)
+from toolcrib._schema.walk import Schema
+
+_NUMBERS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+_TIMES = {"date-time", "time", "date", "duration"}
+
+
+def _entry(tool: Tool, description: str, schema: Schema, strict: bool) -> Json:
+    function: Json = {"name": tool.name, "description": description, "parameters": schema}
+    if strict:
+        function["strict"] = True
+    return {"type": "function", "function": function}
+
+
+def _requests(reply: Any) -> list[ToolRequest]:
+    reply = next(iter(field(reply, "choices") or ()), reply)
+    calls = items(field(reply, "message") or reply, "tool_calls")
+    return [
+        ToolRequest(field(call, "id"), field(body, "name"), field(body, "arguments", "input"))
+        for call in calls
+        if (body := field(call, "function", "custom")) is not None
+    ]
+
+
+def _messages(answers: Answers) -> list[Json]:
+    messages: list[Json] = []
+    pictures: list[Json] = []
+    for request, result in answers:
+        text, images = parts(result, COMMON_IMAGES)
+        messages.append({"role": "tool", "tool_call_id": request.id, "content": text})
+        if images:
+            caption = f"Images from the tool call {request.id} ({request.name}):"
+            pictures.append({"type": "text", "text": caption})
+            pictures += ({"type": "image_url", "image_url": {"url": data_url(i)}} for i in images)
+    # A tool message holds no image, and nothing may come between the tool messages.
+    return [*messages, {"role": "user", "content": pictures}] if pictures else messages
+
+
+FORMAT = Format(
+    "openai",
+    r"[A-Za-z0-9_-]{1,64}",
+    _entry,
+    _requests,
+    _messages,
+    most_tools=128,
+    strictness=Strictness(
+        keywords=frozenset({*_NUMBERS, "pattern", "minItems", "maxItems"}),
+        formats=frozenset({*_TIMES, "email", "hostname", "ipv4", "ipv6", "uuid"}),
+        all_required=True,
+        recursion=True,
+        for_each_tool={
+            "properties": 5000,
+            "levels": 10,
+            "enum values": 1000,
+            "characters of names and values": 120_000,
+        },
+    ),
+)

@@ -1,0 +1,169 @@
+"""Strict mode, in which the provider holds its model to the schema.
+
+Optional becomes nullable where a provider requires every property. Nothing here has to undo
+that: the executor reads `null` for an optional property as left out.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from toolcrib._base.values import Path
+from toolcrib._formats.flatten import Lost, flatten
+from toolcrib._formats.format import Strictness
+from toolcrib._formats.prose import describe, sentence
+from toolcrib._schema.explain import DEMANDS
+from toolcrib._schema.walk import UNIONS, Schema, nodes, stated_types, type_of
+
+_CONSTRAINTS = (
+    *(keyword for keyword in DEMANDS if keyword != "const"),
+    *("format", "if", "then", "else", "dependentRequired", "dependentSchemas"),
+    *("contains", "minContains", "maxContains", "unevaluatedItems"),
+)
+
+
+class NotStrict(Exception):
+    """The schema cannot be strict without refusing what the tool is meant to take."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        self.path = path
+        self.reason = reason
+
+
+class Stricter:
+    """Converts one portable schema. `described` gathers the constraints that became words."""
+
+    def __init__(self, rules: Strictness) -> None:
+        self._rules = rules
+        self.described: list[tuple[Path, str]] = []
+
+    def root(self, schema: Schema) -> Schema:
+        strict = self._node(schema, ())
+        if "$defs" in schema:
+            bodies = schema["$defs"].items()
+            strict["$defs"] = {name: self._node(body, ("$defs", name)) for name, body in bodies}
+        return strict
+
+    def _node(self, node: Any, path: Path) -> Schema:
+        if not isinstance(node, dict):
+            raise NotStrict(path, "it takes any value" if node else "it takes no value")
+        lost: Lost = []
+        if "allOf" in node or (node.keys() & UNIONS and not _is_bare_union(node)):
+            node, lost = flatten(node)
+        strict = self._shape(node, path, lost)
+        for keyword in _CONSTRAINTS:
+            if keyword in node and node[keyword] is not False:
+                if "type" in strict and self._carries(keyword, node[keyword]):
+                    strict[keyword] = node[keyword]
+                else:
+                    lost.append((keyword, node[keyword]))
+        self.described += ((path, keyword) for keyword, _ in lost)
+        if node.get("default") is not None:
+            lost.append(("default", node["default"]))
+        if "description" in node:
+            strict["description"] = node["description"]
+        return describe(strict, (sentence(*each) for each in lost))
+
+    def _carries(self, keyword: str, value: Any) -> bool:
+        rules = self._rules
+        if keyword == "minItems" and rules.largest_min_items is not None:
+            return bool(value <= rules.largest_min_items)
+        if keyword == "pattern" and "(?" in value.replace("(?:", ""):  # no engine takes lookaround
+            return False
+        return value in rules.formats if keyword == "format" else keyword in rules.keywords
+
+    def _shape(self, node: Schema, path: Path, lost: Lost) -> Schema:
+        if "$ref" in node:
+            if not self._rules.recursion:
+                raise NotStrict(path, "it is recursive")
+            return {"$ref": node["$ref"]}
+        for keyword in UNIONS:
+            if keyword in node:
+                if keyword == "oneOf":
+                    self.described.append((path, keyword))
+                return {"anyOf": [self._node(branch, path) for branch in node[keyword]]}
+        types = stated_types(node) or [t for k, t in _IMPLIED.items() if k in node][:1]
+        if not types:
+            raise NotStrict(path, "it takes any value")
+        if "enum" in node or "const" in node:
+            return _choices(node, types, path)
+        strict: Schema = {"type": types[0] if len(types) == 1 else types}
+        if "object" in types:
+            strict |= self._object(node, path)
+        if "array" in types:
+            strict["items"] = self._items(node, path, lost)
+        return strict
+
+    def _object(self, node: Schema, path: Path) -> Schema:
+        others = node.get("additionalProperties", node.get("unevaluatedProperties"))
+        properties = {k: v for k, v in node.get("properties", {}).items() if v is not False}
+        # An object that lists keys and is silent about others is closed. One with none is open.
+        silent = others is None and bool(properties or not path)
+        if node.get("patternProperties") or not (others is False or silent):
+            raise NotStrict(path, "it is an open dictionary")
+        required = node.get("required", [])
+        for name in required:
+            if name not in properties:
+                raise NotStrict((*path, name), "it is required, and has no schema")
+        strict = {name: self._node(child, (*path, name)) for name, child in properties.items()}
+        if self._rules.all_required:
+            strict = {k: v if k in required else _nullable(v) for k, v in strict.items()}
+            required = list(strict)
+        return {"properties": strict, "required": required, "additionalProperties": False}
+
+    def _items(self, node: Schema, path: Path, lost: Lost) -> Schema:
+        forms = list(node.get("prefixItems", ()))
+        if node.get("maxItems", len(forms) + 1) > len(forms) or not forms:
+            forms.append(node.get("items", True))
+        distinct = [form for index, form in enumerate(forms) if form not in forms[:index]]
+        if len(distinct) == 1:
+            return self._node(distinct[0], (*path, "[]"))
+        lost.append(("prefixItems", node["prefixItems"]))
+        return self._node({"anyOf": distinct}, (*path, "[]"))
+
+
+_IMPLIED = {"properties": "object", "items": "array"}
+
+
+def _is_bare_union(node: Schema) -> bool:
+    return len(node.keys() & {*UNIONS, "type", "enum", "const", "required", *_IMPLIED}) == 1
+
+
+def _choices(node: Schema, types: list[str], path: Path) -> Schema:
+    allowed = {*types, "integer"} if "number" in types else set(types)
+    offered = [node["const"]] if "const" in node else node["enum"]
+    values = [value for value in offered if type_of(value) in allowed]
+    if not values:
+        raise NotStrict(path, "no value fits both its type and its enum")
+    if any(isinstance(value, dict | list) for value in values):
+        raise NotStrict(path, "its enum holds objects or arrays")
+    return {"type": types[0] if len(types) == 1 else types, "enum": values}
+
+
+def _nullable(strict: Schema) -> Schema:
+    null = {"type": "null"}
+    if "anyOf" in strict:
+        has_null = any("null" in stated_types(branch) for branch in strict["anyOf"])
+        return strict if has_null else {**strict, "anyOf": [*strict["anyOf"], null]}
+    if "$ref" in strict:
+        return {"anyOf": [strict, null]}
+    nullable = {**strict, "type": list(dict.fromkeys([*stated_types(strict), "null"]))}
+    if None not in strict.get("enum", [None]):
+        nullable["enum"] = [*strict["enum"], None]
+    return nullable
+
+
+def measure(strict: Schema) -> Counter[str]:
+    """What providers count against their limits."""
+    counts = Counter({"strict tools": 1})
+    for path, node in nodes(strict):
+        properties, values = node.get("properties", {}), node.get("enum", ())
+        counts["properties"] += len(properties)
+        counts["optional parameters"] += len(properties.keys() - set(node.get("required", ())))
+        counts["unions"] += "anyOf" in node or isinstance(node.get("type"), list)
+        counts["enum values"] += len(values)
+        counts["characters of names and values"] += sum(len(str(v)) for v in (*properties, *values))
+        depth = sum(step in ("properties", "items") for step in path) + bool(properties)
+        counts["levels"] = max(counts["levels"], depth)
+    return counts
