@@ -12,10 +12,15 @@ from toolcrib._base.files import read_text
 from toolcrib._base.values import MIB, Path
 
 # An escaped `$${`, a reference, or a `${` that starts neither.
-_REFERENCE = r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|(?P<broken>\$\{)"
+_REFERENCE = (
+    r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>(?:(?!\$\{)[^}])*))?\}|(?P<broken>\$\{)"
+)
 
 # A shorter value, such as "1" or "on", occurs by chance in any text and is no secret.
 _SHORTEST_SECRET = 4
+# Python, pydantic and this package all cut a long value short when a message quotes it.
+_SHORTEST_PIECE = 12
+_CUT = ("...", "…")
 
 
 class Environment:
@@ -84,6 +89,24 @@ class Environment:
         return f", and {name} does not exist"
 
 
+class JoinedEnvironment(Environment):
+    """For a tool that two files have curated: the variables of both, the earlier file's first."""
+
+    def __init__(self, earlier: Environment, later: Environment) -> None:
+        super().__init__(later.env_file)
+        self._earlier, self._later = earlier, later
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JoinedEnvironment, (self._earlier, self._later)
+
+    def scrub(self, text: str) -> str:
+        return self._later.scrub(self._earlier.scrub(text))
+
+    def _get(self, name: str) -> str | None:
+        value = self._earlier._get(name)
+        return self._later._get(name) if value is None else value
+
+
 def scrubber(secrets: dict[str, str], whole_word_below: int = 0) -> Callable[[str], str]:
     """A function that hides these values, also as JSON, `repr` and URLs spell them."""
     from urllib.parse import quote, quote_plus
@@ -92,8 +115,10 @@ def scrubber(secrets: dict[str, str], whole_word_below: int = 0) -> Callable[[st
     for name, value in sorted(secrets.items()):
         if len(value.strip()) >= _SHORTEST_SECRET:
             raw = value.encode(errors="replace")
-            escaped = (json.dumps(value)[1:-1], repr(value)[1:-1], repr(raw)[2:-1])
-            for form in (value, value.strip(), *escaped, quote(raw), quote_plus(raw)):
+            quoted = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
+            escaped = (*(each[1:-1] for each in quoted), repr(raw)[2:-1])
+            in_url = (quote(raw), quote(raw, safe=""), quote_plus(raw))
+            for form in (value, value.strip(), *escaped, *in_url):
                 names[form] = f"${{{name}}}"
     if not names:
         return str
@@ -103,7 +128,29 @@ def scrubber(secrets: dict[str, str], whole_word_below: int = 0) -> Callable[[st
             for form in sorted(names, key=len, reverse=True)
         )
     )
-    return lambda text: pattern.sub(lambda found: names[found[0]], text)
+
+    def scrub(text: str) -> str:
+        text = pattern.sub(lambda found: names[found[0]], text)
+        for form in sorted(names, key=len, reverse=True):
+            if len(form) > _SHORTEST_PIECE:
+                text = _without_start(text, form, names[form], (*_CUT, "\n"))
+                text = _without_start(text[::-1], form[::-1], names[form][::-1], _CUT)[::-1]
+        return text
+
+    return scrub
+
+
+def _without_start(text: str, secret: str, name: str, cuts: tuple[str, ...]) -> str:
+    """The text with `name` wherever it holds the start of `secret` and then breaks off."""
+    parts, done, at = [], 0, 0
+    while (at := text.find(secret[:_SHORTEST_PIECE], at)) >= 0:
+        end = at + len(os.path.commonprefix([text[at : at + len(secret)], secret]))
+        # The first dot of a cut may be what the secret has there too.
+        if end == len(text) or text.startswith(cuts, end) or text.startswith(cuts, end - 1):
+            parts += [text[done:at], name]
+            done = end
+        at = end
+    return "".join(parts) + text[done:]
 
 
 def references(value: Any) -> Iterator[tuple[Path, re.Match[str]]]:

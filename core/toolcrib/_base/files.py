@@ -32,10 +32,15 @@ def read_text(path: str, shown: str, limit: int) -> str:
     try:
         text = raw.decode(_encoding(raw)).lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        line = _with_newlines(before).count("\n") + 1
         raise CompileError(
             f"{shown}:{line}: not valid {error.encoding.upper()}\n  save the file as UTF-8"
         ) from None
+    return _with_newlines(text)
+
+
+def _with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -14,6 +14,7 @@ from toolcrib._catalog.source import HookSource, Origin
 from toolcrib._compile.curate import curate, final_name
 from toolcrib._compile.names import duplicates
 from toolcrib._compile.offer import Offer, is_enabled, is_required
+from toolcrib._compile.patterns import Names
 from toolcrib._compile.profiles import Known, check_profiles, narrow
 from toolcrib._compile.selection import Selected, select
 from toolcrib._config.config import Config
@@ -118,10 +119,12 @@ class Assembly:
         mentioned = any(HOST in each.get("plugins", ()) for each in config.profiles.values())
         if HOST not in config.plugins and not mentioned:
             away.discard(HOST)
+        names = [(each.declared.name, final_name(config, name, each)) for name, each in every]
         return Known(
-            plugins,
-            {each.settled.get("category", each.declared.category) for _, each in every},
-            {final_name(config, name, each) for name, each in every},
+            Names(sorted(plugins)),
+            Names(each.settled.get("category", each.declared.category) for _, each in every),
+            Names(final for _, final in names),
+            {declared: final for declared, final in names if declared != final},
             complete=not away,
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from toolcrib._base.declaration import Declaration
 from toolcrib._base.frozen import EMPTY
 from toolcrib._base.rules import Rules, Visibility
 from toolcrib._base.text import quote
@@ -21,15 +22,24 @@ def final_name(config: Config, plugin: str, tool: Selected) -> str:
 
 
 def curate(
-    config: Config, plugin: str, tool: Selected, origin: Origin, live: bool
+    config: Config,
+    plugin: str,
+    tool: Selected,
+    origin: Origin,
+    live: bool,
+    original: Declaration | None = None,
 ) -> ToolDescriptor:
-    """`live` says that the plugin is imported, so that pins can be checked in full."""
+    """`live` says that the plugin is imported, so that pins can be checked in full.
+
+    `original` is what the author declared, where the tool has been curated before.
+    """
     declared, settled = tool.declared, tool.settled
+    original = original or declared
     parameters, pin = declared.parameters, EMPTY
     if "pin" in settled or "params" in settled:
         from toolcrib._compile.parameters import curate_parameters
 
-        converter = (lambda: origin.source.bind(declared)[0].convert) if live else None
+        converter = (lambda: origin.source.bind(original)[0].convert) if live else None
         parameters, pin = curate_parameters(config, tool, converter)
     rules = {key: settled[key] for key in CALL_RULES if key in settled}
     return ToolDescriptor(
@@ -40,7 +50,7 @@ def curate(
         _visibility(config, tool),
         settled.get("read_only", declared.read_only),
         parameters,
-        declared,
+        original,
         Rules(**rules, pin=pin) if rules or pin is not EMPTY else _DEFAULTS,
         origin,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 from toolcrib._base.text import listing, nearest, quote
@@ -26,9 +27,16 @@ class Gathering:
             name
             for name, same in self._installed.items()
             if config.discovers
-            and not all(each.opt_in or each.target in claimed for each in same)
-            and name not in claimed
+            and not all(each.opt_in for each in same)
+            and claimed.isdisjoint({name, *(each.target for each in same)})
         ]
+        # A table for a plugin that isn't installed may have been meant for one that is on anyway.
+        self._meant = {
+            spec.use: meant
+            for spec in specs
+            if spec.use and spec.use not in self._installed
+            if (meant := self._probably(spec.use, self._discovered))
+        }
         self.names = sorted({*config.plugins, *self._discovered} - {HOST})
         for name in self._discovered:
             if name == HOST or name in config.plugins:
@@ -46,7 +54,7 @@ class Gathering:
         config = self._config
         spec = table_spec(config, name)
         offer = Offer(PluginSource(spec, config.environment, self._importer))
-        if ("plugins", name) in config.doubtful:
+        if not config.may_import(name) or name in self._meant.values():
             return offer._replace(failure=f"plugin {quote(name)} was not loaded")
         if spec.use is not None:
             same = self._installed.get(spec.use, [])
@@ -75,11 +83,10 @@ class Gathering:
         config = self._config
         keys = ("plugins", name, "use")
         cause = f"plugin {quote(use)} is not installed"
-        advice = (
-            config.hint(use, self._installed) or f"installed: {listing(sorted(self._installed))}"
-        )
-        # If the table was meant for a plugin that is on anyway, that one now runs with no rules.
-        exposed = nearest(use, self._discovered, 0.8)
+        exposed = self._meant.get(use)
+        near = exposed or self._probably(use, self._installed)
+        advice = f"did you mean {quote(near)}?" if near else config.hint(use, self._installed)
+        advice = advice or f"installed: {listing(sorted(self._installed)) or 'none'}"
         if exposed and not is_required(config, name):
             advice += (
                 f" If not, say so with a table for that plugin: [{toml_key(('plugins', exposed))}]"
@@ -87,6 +94,15 @@ class Gathering:
         if exposed or is_required(config, name):
             config.complain(keys, cause, advice)
         return config.problem(keys, cause)
+
+    def _probably(self, written: str, among: Collection[str]) -> str | None:
+        """The plugin of which this is a misspelling, or the distribution's or module's name."""
+        spelling = re.sub(r"[-_.]+", "-", written).lower()
+        for name in sorted(among):
+            for each in self._installed[name]:
+                if spelling == each.distribution or written == each.target:
+                    return name
+        return nearest(written, among, 0.8)
 
     def _ambiguous(self, name: str, same: list[Installed]) -> str:
         same = sorted(same, key=lambda each: each.distribution)

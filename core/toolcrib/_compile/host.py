@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
+from math import inf
+from operator import not_
 from typing import Any
 
 from toolcrib._base.declaration import Declaration
+from toolcrib._base.environment import JoinedEnvironment
 from toolcrib._base.errors import CompileError
 from toolcrib._base.frozen import FrozenJson
 from toolcrib._base.rules import Rules
-from toolcrib._catalog.catalog import check_size
+from toolcrib._catalog.catalog import MAX_TOOLS, check_size
 from toolcrib._catalog.descriptor import HOST, ToolDescriptor
 from toolcrib._catalog.source import HookSource
 from toolcrib._compile.curate import curate
@@ -19,12 +23,21 @@ from toolcrib._config.config import Config
 from toolcrib._declare.live import name_of
 from toolcrib._declare.members import flatten
 
+# For each rule, a key by which the stricter of two values is the smaller.
+_STRICTNESS: dict[str, Callable[[Any], Any]] = {
+    "approval": ("always", "writes", "never").index,
+    "timeout": lambda seconds: seconds or inf,
+    "max_output": int,
+    "rate_limit": lambda rate: rate.calls / rate.seconds if rate else inf,
+    "mask_errors": not_,
+}
+
 
 def curate_host(
     config: Config, tools: Iterable[Any], hooks: tuple[HookSource, ...]
 ) -> Iterator[tuple[Selected, ToolDescriptor | None]]:
     """Each tool, with its descriptor if it is kept."""
-    given = list(flatten(tools))
+    given = list(islice(flatten(tools), MAX_TOOLS + 1))
     check_size(len(given))
     described = [_describe(tool) for tool in given]
     chosen = select(config, HOST, [declared for declared, _ in described])
@@ -57,12 +70,16 @@ def _describe(tool: Any) -> tuple[Declaration, ToolDescriptor | None]:
 def _curate_again(
     config: Config, selected: Selected, base: ToolDescriptor, hooks: tuple[HookSource, ...]
 ) -> ToolDescriptor:
-    """A descriptor keeps its pins, its hooks and each rule that it has; the file adds to them."""
+    """A descriptor keeps its pins, hooks and rules. The file may add to them, or tighten them."""
     origin = base._origin
     added = tuple(hook for hook in hooks if hook not in origin.hooks)
-    origin = origin._replace(hooks=origin.hooks + added)
-    fresh = curate(config, HOST, selected, origin, live=False)
-    own = zip(Rules._fields, base._rules, Rules(), strict=True)
-    kept: dict[str, Any] = {key: value for key, value, default in own if value != default}
+    environment = JoinedEnvironment(origin.environment, config.environment)
+    origin = origin._replace(hooks=origin.hooks + added, environment=environment)
+    fresh = curate(config, HOST, selected, origin, live=True, original=base._declared)
+    if base.plugin == HOST and base._rules == Rules():  # as `from_tool` leaves it: no rules yet
+        return fresh
+    kept = base._rules._asdict()
+    for key in _STRICTNESS.keys() & selected.settled.keys():
+        kept[key] = min(kept[key], selected.settled[key], key=_STRICTNESS[key])
     kept["pin"] = FrozenJson({**fresh._rules.pin.thaw(), **base._rules.pin.thaw()})
-    return replace(fresh, _declared=base._declared, _rules=fresh._rules._replace(**kept))
+    return replace(fresh, _rules=Rules(**kept))

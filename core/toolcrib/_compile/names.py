@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 
 from toolcrib._base.text import quote
 from toolcrib._catalog.descriptor import ToolDescriptor
@@ -39,6 +41,7 @@ def duplicates(
     taken = {each.name for each in descriptors}
     if len(taken) == len(descriptors):
         return
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
     for second in descriptors:
         first = holders.setdefault(second.name, second)
         if first is second:
@@ -60,7 +63,7 @@ def duplicates(
             place = f"its table at {config.layer_of(_keys(second)).place(_keys(second))}"
         yield (
             f"{problem}\n  rename one in {place}:\n    [{toml_key(_keys(second))}]"
-            f"\n    name = {quote(_unused_name(second, taken))}"
+            f"\n    name = {quote(_unused_name(second, taken, numbers))}"
         )
 
 
@@ -77,10 +80,9 @@ def _source(tool: ToolDescriptor, labels: Mapping[str, str]) -> str:
     return labels.get(tool.plugin, quote(tool.plugin)) + declared
 
 
-def _unused_name(tool: ToolDescriptor, taken: set[str]) -> str:
-    name, number = portable_name(f"{tool.plugin}_{tool.name}"), 1
+def _unused_name(tool: ToolDescriptor, taken: set[str], numbers: dict[str, Iterator[int]]) -> str:
+    name = plain = portable_name(f"{tool.plugin}_{tool.name}")
     while name in taken:
-        number += 1
-        name = portable_name(f"{tool.plugin}_{tool.name}_{number}")
+        name = portable_name(f"{plain}_{next(numbers[plain])}")
     taken.add(name)
     return name

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from toolcrib._base.environment import references
+from toolcrib._base.errors import FAULTS, ToolError, describe
 from toolcrib._base.frozen import EMPTY, FrozenJson
 from toolcrib._base.text import listing, quote
 from toolcrib._base.values import OverLimit, Path, path_text
@@ -76,9 +77,15 @@ def _check(
         return
     mended, mistakes = check_pins(schema, ready)
     if converter and not mistakes:
-        converter()(mended, mistakes)
+        try:
+            converter()(mended, mistakes)
+        except FAULTS as error:  # an author's own validator
+            cause = str(error) if isinstance(error, ToolError) else describe(error)
+            cause = f"the pins of tool {quote(tool.declared.name)} cannot be checked: {cause}"
+            config.complain(places[next(iter(ready))], environment.scrub(cause))
     for path, reason in mistakes:
         if path[0] in from_environment:
             reason = f"{reason.partition('; got ')[0]}; see {quote(pins[str(path[0])])}"
+            path = path[:1]  # the rest may be keys that the value holds
         cause = f"the pin {quote(path_text(path))} of tool {quote(tool.declared.name)} is wrong"
         config.complain(places[str(path[0])], environment.scrub(f"{cause}: {reason}"))

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from toolcrib._base.text import listing, nearest, quote
 from toolcrib._catalog.descriptor import ToolDescriptor
-from toolcrib._compile.patterns import matching
+from toolcrib._compile.patterns import Names, fixed_start, is_pattern
 from toolcrib._config.config import Config
 
 
 class Known(NamedTuple):
     """What a profile may name: also what the rules drop, since another file may keep it."""
 
-    plugins: Collection[str]
-    categories: Collection[str]
-    tools: Collection[str]
+    plugins: Names
+    categories: Names
+    tools: Names
+    renamed: Mapping[str, str]  # the final name for each declared name that is not one
     complete: bool  # False where a plugin is away, so that not every tool is known
 
 
@@ -32,26 +33,47 @@ def check_profiles(config: Config, known: Known, wanted: str | None) -> None:
         ("tools", "tool", known.tools),
         ("exclude", "tool", known.tools),
     )
+    declared = Names(known.renamed)
     for name, profile in config.profiles.items():
         for key, what, names in lists:
             for written in profile.get(key, ()):
-                if not matching(written, names) and not _excused(key, written, known):
+                if names.matching(written):
+                    continue
+                advice = _other_kind_of_name(written, known, declared) if what == "tool" else ""
+                if advice or not _excused(key, written, known):
                     cause = f"profile {quote(name)}: no {what} matches {quote(written)}"
-                    config.complain(("profiles", name, key), cause, config.hint(written, names))
+                    advice = advice or config.hint(written, names)
+                    config.complain(("profiles", name, key), cause, advice)
+
+
+def _other_kind_of_name(written: str, known: Known, declared: Names) -> str:
+    """Advice for what names something that is here, but not as a profile names a tool."""
+    if renamed := declared.matching(written):
+        return f"a profile takes final names: {listing(known.renamed[each] for each in renamed)}"
+    if written in known.categories:
+        return "that is a category; this list takes tools, by name or by pattern"
+    return ""
 
 
 def _excused(key: str, written: str, known: Known) -> bool:
     """It may name a tool of a plugin that is away. A near miss in `exclude` would expose one."""
     if known.complete or key == "plugins":
         return False
-    return key != "exclude" or nearest(written, known.tools, 0.8) is None
+    if key != "exclude":
+        return True
+    if not is_pattern(written):
+        return nearest(written, known.tools, 0.8) is None
+    start = fixed_start(written)
+    starts = {name[: len(start) + more] for name in known.tools for more in (-1, 0, 1)}
+    return not start or nearest(start, starts, 0.8) is None
 
 
 def narrow(descriptors: Sequence[ToolDescriptor], profile: dict[str, list[str]]) -> list[str]:
     """The names in (plugins + categories + tools) - exclude. With none of the three, all."""
 
-    def chosen(key: str, names: set[str]) -> set[str]:
-        return {name for written in profile.get(key, ()) for name in matching(written, names)}
+    def chosen(key: str, among: Iterable[str]) -> set[str]:
+        names = Names(among)
+        return {name for written in profile.get(key, ()) for name in names.matching(written)}
 
     names = {each.name for each in descriptors}
     plugins = chosen("plugins", {each.plugin for each in descriptors})

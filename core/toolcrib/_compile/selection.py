@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.text import listing, quote
 from toolcrib._base.values import Path
-from toolcrib._compile.patterns import is_pattern, matching
+from toolcrib._compile.patterns import Names, is_pattern
 from toolcrib._config.config import Config
 from toolcrib._config.keys import INHERITED
 
@@ -29,13 +29,13 @@ class Selected(NamedTuple):
 
 def select(config: Config, plugin: str, declarations: Sequence[Declaration]) -> list[Selected]:
     table = config.plugins.get(plugin, {})
-    names = dict.fromkeys(each.name for each in declarations)
+    names = Names(each.name for each in declarations)
     inherited = {k: v for t in (config.catalog, table) for k, v in t.items() if k in INHERITED}
     rules: dict[str, list[Rule]] = {}
     own = table.get("tools", {})
     for key in sorted(own, key=names.__contains__):  # patterns in their order, then names
         rule = Rule(("plugins", plugin, "tools", key), own[key])
-        matched = matching(key, names)
+        matched = names.matching(key)
         for name in matched:
             rules.setdefault(name, []).append(rule)
         if not matched and not rule.table.get("optional"):
@@ -51,19 +51,17 @@ def select(config: Config, plugin: str, declarations: Sequence[Declaration]) -> 
     return selected
 
 
-def _only(config: Config, plugin: str, names: dict[str, None]) -> dict[str, None]:
+def _only(config: Config, plugin: str, names: Names) -> dict[str, None]:
     kept: dict[str, None] = {}
     for written in config.plugins[plugin]["only"]:
-        matched = matching(written, names)
+        matched = names.matching(written)
         kept.update(dict.fromkeys(matched))
         if not matched:
             _no_such_tool(config, plugin, ("plugins", plugin, "only"), written, names)
     return kept
 
 
-def _no_such_tool(
-    config: Config, plugin: str, keys: Path, written: str, names: dict[str, None]
-) -> None:
+def _no_such_tool(config: Config, plugin: str, keys: Path, written: str, names: Names) -> None:
     what = f"matching {quote(written)}" if is_pattern(written) else quote(written)
     advice = config.hint(written, names)
     if not advice and len(config.problems) < 100:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from toolcrib._base.environment import Environment
@@ -17,9 +17,12 @@ from toolcrib._config.values import BadValue
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | None
 
 DEFAULT_FILE = "tools.toml"
-_MOST_HINTS = 100  # each looks at every name, and a file may hold 100,000 mistakes
+# Each hint looks at every name, and a file may hold 100,000 of both.
+_MOST_HINTS = 100
+_MOST_COMPARISONS = 100_000
 # If one of these is mistyped, the operator may have meant that some code must not run here.
 _GATES = ("enabled", "disabled", "discover", "use", "module", "isolate")
+_GATED_TABLES = ("catalog", "plugins")
 
 
 def find_file(given: str | os.PathLike[str] | None) -> str:
@@ -35,6 +38,7 @@ class Config:
     def __init__(self, given: ConfigLike) -> None:
         self.problems: list[str] = []
         self.doubtful: set[Path] = set()  # tables in which a gate is mistyped
+        self._comparisons = 0
         self.layers: list[Layer] = []  # the file that wins comes first
         self.data = self._read_all(_first_layer(given))
         self.path, self.shown, self.folder = (
@@ -45,7 +49,7 @@ class Config:
         self.catalog: dict[str, Any] = self.data.get("catalog", {})
         self.plugins: dict[str, dict[str, Any]] = self.data.get("plugins", {})
         self.profiles: dict[str, dict[str, list[str]]] = self.data.get("profiles", {})
-        self.discovers = self.catalog.get("discover", True) and ("catalog",) not in self.doubtful
+        self.discovers: bool = self.catalog.get("discover", True)
         env_file = self.catalog.get("env_file")
         self.environment = Environment(env_file and self.resolve(("catalog", "env_file"), env_file))
 
@@ -68,8 +72,17 @@ class Config:
     def complain(self, keys: Path, cause: str, advice: str = "") -> None:
         self.problems.append(self.problem(keys, cause, advice))
 
-    def hint(self, word: str, choices: Iterable[str]) -> str:
-        return did_you_mean(word, choices) if len(self.problems) < _MOST_HINTS else ""
+    def hint(self, word: str, choices: Collection[str]) -> str:
+        if len(self.problems) >= _MOST_HINTS or self._comparisons >= _MOST_COMPARISONS:
+            return ""
+        self._comparisons += len(choices)
+        return did_you_mean(word, choices)
+
+    def may_import(self, plugin: str) -> bool:
+        """False if a mistake in the file may have been meant to keep this plugin out."""
+        if plugin in self.plugins:
+            return ("plugins", plugin) not in self.doubtful
+        return self.doubtful.isdisjoint({(), ("catalog",), ("plugins",)})
 
     def _read_all(self, layer: Layer) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -126,7 +139,8 @@ class Config:
             except BadValue as bad:
                 cause = f"{quote(key)} {bad.demand}"
                 self.problems.append(_problem(layer, (*keys, key, *bad.inner), cause, bad.advice))
-                if (shape is PLUGIN or shape is CATALOG) and nearest(key, _GATES, 0.7):
+                gates = (*_GATES, *_GATED_TABLES) if shape is FILE else _GATES
+                if shape in (FILE, CATALOG, PLUGIN) and nearest(key, gates, 0.7):
                     self.doubtful.add(keys)
         return clean
 

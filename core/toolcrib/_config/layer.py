@@ -92,6 +92,8 @@ def _syntax_problem(shown: str, text: str, message: str) -> str:
 def _advice(line: str, message: str) -> str:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "this is a merge marker: finish the merge"
+    if line.startswith("```"):
+        return "this is a Markdown fence: remove it, and the one at the end"
     if path := re.search(r'"((?:[A-Za-z]:|\.{1,2}|\\)\\[^"]*)"', line):
         return f"in double quotes a backslash starts an escape; write '{path[1]}'"
     if "\\" in line and ("escape" in message.lower() or "hex" in message):

@@ -60,7 +60,7 @@ def word(value: Any) -> str:
 
 def path(value: Any) -> str:
     written = word(os.fspath(value) if isinstance(value, os.PathLike) else value)
-    if not written.isprintable():
+    if re.search(r"[\x00-\x1f\x7f]", written):
         raise _backslash(written)
     return written
 
@@ -118,7 +118,7 @@ def settings(value: Any) -> dict[str, Any]:
     table: dict[str, Any] = own_copy(value)
     for inner, found in references(table):
         if found["broken"]:
-            advice = "write ${NAME} or ${NAME:-default}; $${ is a plain ${"
+            advice = "write ${NAME} or ${NAME:-default}, which do not nest; $${ is a plain ${"
             raise BadValue("has a ${ that is no reference", advice, inner)
     for inner, written in texts(table):
         if re.match(r"[A-Z]:[\b\t\n\f\r\x1b]\w", written):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -61,7 +60,8 @@ def read_hooks(plugin: Any, named_like_hooks: Iterable[str]) -> dict[str, Hook]:
             raise CompileError(f"{caller.name} is marked as a wrapper, and hooks do not wrap")
     for name in named_like_hooks:
         function = getattr(plugin, name)
-        if isinstance(function, FunctionType | MethodType) and function not in seen:
-            advice = "" if name in ARGUMENTS else f"; {did_you_mean(name, ARGUMENTS)}"
-            raise CompileError(f"{name} is not marked with @toolcrib.hookimpl{advice}".rstrip("; "))
+        if callable(function) and not isinstance(function, type) and function not in seen:
+            advice = "" if name in ARGUMENTS else did_you_mean(name, ARGUMENTS)
+            cause = f"{name} is not a function marked with @toolcrib.hookimpl"
+            raise CompileError(f"{cause}; {advice}" if advice else cause)
     return hooks

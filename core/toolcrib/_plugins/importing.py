@@ -53,24 +53,26 @@ class Importer:
         """The plugin at an absolute path, or at `module[:object]`. `folder` is searched last."""
         with self._lock:
             if target not in self._imported:
-                with _searching(os.path.dirname(target) if is_file(target) else folder):
-                    self._imported[target] = _run(target) if is_file(target) else _import(target)
+                local = os.path.isabs(target)
+                with _searching(os.path.dirname(target) if local else folder):
+                    self._imported[target] = _run(target) if local else _import(target)
             return self._imported[target]
 
     def belongs_elsewhere(self, module: str, target: str) -> bool:
         """Whether `module` is more another plugin's than that of the plugin at `target`."""
         own = _kinship(module, target)
-        if own > module.count("."):
+        if own > module.count(".") + 1:
             return False
         installed = (each.target for same in self.installed.plugins.values() for each in same)
         return any(_kinship(module, other) > own for other in (*installed, *self._local_targets))
 
 
 def _kinship(module: str, target: str) -> int:
-    """How many leading parts of its dotted name `module` shares with a plugin."""
-    names = (local_name(target), _stem(target)) if is_file(target) else (target.partition(":")[0],)
+    """How many leading parts of its name `module` shares with a plugin; one more if it is it."""
+    local = os.path.isabs(target)
+    names = (local_name(target), _stem(target)) if local else (target.partition(":")[0],)
     alike = (map(eq, module.split("."), name.split(".")) for name in names)
-    return max(sum(takewhile(bool, parts)) for parts in alike)
+    return max(sum(takewhile(bool, parts)) for parts in alike) + (module in names)
 
 
 @contextmanager

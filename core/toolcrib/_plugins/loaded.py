@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 from toolcrib._base.declaration import Declaration
-from toolcrib._base.environment import map_text
 from toolcrib._base.errors import CompileError
-from toolcrib._base.frozen import FrozenJson
-from toolcrib._catalog.catalog import check_size
+from toolcrib._catalog.catalog import MAX_TOOLS, check_size
 from toolcrib._declare.decorator import mark_of
 from toolcrib._declare.hooks import TOOLS, Hook
 from toolcrib._declare.live import LiveTool, name_of, read_tool
 from toolcrib._declare.members import flatten, marked_members
 from toolcrib._plugins.settings import BadSettings, validate_settings
-from toolcrib._schema.walk import Schema, rewrite
 
 Scrub = Callable[[str], str]
 
@@ -36,17 +34,25 @@ class LoadedPlugin:
         hook = self.hooks.get(TOOLS)
         self._sees_settings = hook is not None and "settings" in hook.wants
         self._unread_settings = [] if self._sees_settings else list(given)
-        self._scrub = scrub if self._sees_settings else None
         self.settings = validate_settings(hook, given, folder)
         if hook is not None:
             offered = settle(hook(settings=self.settings))
-            self._tools = list(flatten([offered] if callable(offered) else offered or ()))
+            every = flatten([offered] if callable(offered) else offered or ())
+            self._tools = list(islice(every, MAX_TOOLS + 1))
         elif mark_of(plugin):
             self._tools = [plugin]
         else:
             self._tools = [t for t in marked_members(plugin) if not is_foreign(_home(t))]
         check_size(len(self._tools))
-        self._names = [(self._scrub or str)(name_of(each)) for each in self._tools]
+        self._scrub = scrub or str
+        self._redactor = None
+        self._names = [name_of(each) for each in self._tools]
+        if scrub and hook and self._sees_settings:
+            from toolcrib._plugins.redaction import Redactor
+
+            homes = (hook.function.__module__, *map(_home, self._tools))
+            self._redactor = Redactor(scrub, homes)
+            self._names = list(map(self._redactor.text, self._names))
         self._by_name = dict(zip(self._names, self._tools, strict=True))
         self._live: dict[str, LiveTool] = {}
 
@@ -58,7 +64,7 @@ class LoadedPlugin:
                 live = self._live[name] = self._read(each)
                 declared.append(live.declaration)
             except CompileError as error:
-                declared.append(Declaration(name, error=(self._scrub or str)(str(error))))
+                declared.append(Declaration(name, error=self._scrub(str(error))))
         if self._unread_settings and not any(live.context_names for live in self._live.values()):
             advice = "this plugin takes no settings"
             raise BadSettings([((key,), "is unknown", advice) for key in self._unread_settings])
@@ -71,9 +77,9 @@ class LoadedPlugin:
 
     def _read(self, tool: Any) -> LiveTool:
         live = read_tool(tool)
-        if self._scrub is None:
+        if self._redactor is None:
             return live
-        return live._replace(declaration=_scrubbed(live.declaration, self._scrub))
+        return live._replace(declaration=self._redactor.declaration(live.declaration))
 
 
 def settle(value: Any) -> Any:
@@ -111,29 +117,3 @@ def _hooks(plugin: Any) -> dict[str, Hook]:
     from toolcrib._plugins.hookspecs import read_hooks
 
     return read_hooks(plugin, suspects)
-
-
-def _scrubbed(declared: Declaration, scrub: Scrub) -> Declaration:
-    """A plugin may quote its settings in what it declares, and that is shown and locked."""
-
-    def clean(node: Schema) -> Schema:
-        for keyword in node.keys() & {
-            "title",
-            "description",
-            "default",
-            "examples",
-            "enum",
-            "const",
-        }:
-            node[keyword] = map_text(node[keyword], scrub)
-        return node
-
-    output = declared.output_schema
-    return declared._replace(
-        name=scrub(declared.name),
-        description=scrub(declared.description),
-        category=scrub(declared.category),
-        parameters=FrozenJson(rewrite(declared.parameters.thaw(), clean)),
-        output_schema=output and FrozenJson(rewrite(output.thaw(), clean)),
-        metadata=FrozenJson(map_text(declared.metadata.thaw(), scrub)),
-    )

@@ -1,0 +1,1 @@
+"""`tools.lock`: what each plugin declared, so that a catalogue needs no import."""

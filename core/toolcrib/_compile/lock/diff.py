@@ -1,0 +1,96 @@
+"""How two locks differ, for a person who must decide whether to accept the change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from toolcrib._base.text import escape_controls, quote
+from toolcrib._base.values import Path, path_text
+from toolcrib._compile.lock.entries import Entry
+from toolcrib._compile.lock.file import Lock
+from toolcrib._schema.compatible import breaking_changes
+
+_WHOLE = 10_000_000  # what a model will read is never shortened for its reviewer
+
+
+def differences(old: Lock | None, new: Lock) -> list[str]:
+    """The lines of the diff. Empty if the two hold the same."""
+    before: dict[str, Entry] = old["plugins"] if old else {}
+    lines = []
+    if old and old["discover"] != new["discover"]:
+        lines.append(f"discover: {quote(old['discover'])} -> {quote(new['discover'])}")
+    for name in sorted({*before, *new["plugins"]}):
+        was, now = before.get(name, {}), new["plugins"].get(name, {})
+        if changes := list(_plugin(was, now)):
+            fate = "changed" if was and now else "added" if now else "removed"
+            lines += [f"plugin {quote(name)}: {fate}", *(f"  {line}" for line in changes)]
+    return [escape_controls(line) for line in lines]
+
+
+def _plugin(was: Entry, now: Entry) -> Iterator[str]:
+    if was and now and was["source"] != now["source"]:
+        yield "its source or settings changed"
+    for key in ("state", "automatic", "distribution", "version", "hooks"):
+        if (was.get(key) or None) != (now.get(key) or None):
+            yield _change(key, was.get(key) or None, now.get(key) or None)
+    before, after = ({tool["name"]: tool for tool in e.get("tools", ())} for e in (was, now))
+    for name in [name for name in before if name not in after]:
+        yield f"- {name}: removed; calls to it break"
+    for name, tool in after.items():
+        if name not in before:
+            yield f"+ {name}: added"
+            yield from (f"    {line}" for line in _facts(tool))
+        elif changes := list(_tool(before[name], tool)):
+            yield f"~ {name}: changed"
+            yield from (f"    {line}" for line in changes)
+    if [name for name in before if name in after] != [name for name in after if name in before]:
+        yield "its tools are in another order"
+    elif not (was and now) and not (before or after):
+        yield "no tools"
+
+
+def _facts(tool: Entry) -> Iterator[str]:
+    for key, value in tool.items():
+        if key != "name":
+            yield f"{key}: {quote(value, _WHOLE)}"
+
+
+def _tool(was: Entry, now: Entry) -> Iterator[str]:
+    for key in dict.fromkeys([*was, *now]):
+        before, after = was.get(key), now.get(key)
+        # As text, because order and `1` against `true` reach a model too.
+        if quote(before, _WHOLE) == quote(after, _WHOLE):
+            continue
+        if key == "description":
+            yield "description changed"
+            yield from (f"  - {line}" for line in (before or "").split("\n"))
+            yield from (f"  + {line}" for line in (after or "").split("\n"))
+        elif isinstance(before, dict) and isinstance(after, dict):
+            breaks = breaking_changes(before, after) if key == "parameters" else None
+            verdict = "" if breaks is None else f": old calls {'break' if breaks else 'still work'}"
+            yield f"{key} changed{verdict}"
+            yield from (
+                f"  {line}" for line in list(_inside(before, after, ())) or ["in order only"]
+            )
+            yield from (f"  ! {reason}" for reason in breaks or ())
+        else:
+            yield _change(key, before, after)
+
+
+def _inside(was: Entry, now: Entry, path: Path) -> Iterator[str]:
+    for key in dict.fromkeys([*was, *now]):
+        place = path_text((*path, key))
+        if key not in now:
+            yield f"- {place}: {quote(was[key], _WHOLE)}"
+        elif key not in was:
+            yield f"+ {place}: {quote(now[key], _WHOLE)}"
+        elif isinstance(was[key], dict) and isinstance(now[key], dict):
+            yield from _inside(was[key], now[key], (*path, key))
+        elif (before := quote(was[key], _WHOLE)) != (after := quote(now[key], _WHOLE)):
+            yield f"~ {place}: {before} -> {after}"
+
+
+def _change(key: str, before: Any, after: Any) -> str:
+    shown = ["(none)" if value is None else quote(value, _WHOLE) for value in (before, after)]
+    return f"{key}: {shown[0]} -> {shown[1]}"

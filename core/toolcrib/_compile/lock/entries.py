@@ -1,0 +1,90 @@
+"""What the lock holds for one table, and the offer that it stands for."""
+
+from __future__ import annotations
+
+import json
+import os
+from hashlib import sha256
+from typing import Any
+
+from toolcrib._base.declaration import DEFAULT_CATEGORY, Declaration
+from toolcrib._base.frozen import EMPTY, FrozenJson
+from toolcrib._base.text import quote
+from toolcrib._compile.offer import Offer, is_enabled, table_spec
+from toolcrib._config.config import Config
+from toolcrib._plugins.importing import Importer, is_file
+from toolcrib._plugins.source import PluginSource
+
+Entry = dict[str, Any]
+
+
+def digest(value: Any, sort_keys: bool = True) -> str:
+    return sha256(json.dumps(value, sort_keys=sort_keys, default=str).encode()).hexdigest()[:32]
+
+
+def source_digest(config: Config, name: str) -> str:
+    """Stands for all in a table that could change what its plugin declares, as it is written."""
+    table, spec = config.plugins.get(name, {}), table_spec(config, name)
+    module = table.get("module")
+    if spec.module and is_file(spec.module) and not os.path.isabs(os.path.expanduser(module)):
+        module = os.path.relpath(spec.module, config.folder).replace(os.sep, "/")
+    return digest([spec.use, module, spec.settings, table.get("isolate", False)])
+
+
+def entry_of(config: Config, offer: Offer, automatic: bool) -> Entry:
+    """`automatic` says that the plugin would be on under this name with no table."""
+    entry: Entry = {"source": source_digest(config, offer.name)}
+    if automatic:
+        entry["automatic"] = True
+    if not is_enabled(config, offer.name):
+        return {**entry, "state": "disabled"}
+    if offer.failure:  # the cause is left out: it differs between machines, and may name paths
+        return {**entry, "state": "unavailable"}
+    if offer.distribution:
+        entry |= {"distribution": offer.distribution, "version": offer.version}
+    hooks = list(offer.source.hook_names or ())
+    return {**entry, "hooks": hooks, "tools": [_tool_entry(each) for each in offer.declarations]}
+
+
+def _tool_entry(declared: Declaration) -> Entry:
+    if declared.error:
+        return {"name": declared.name, "broken": True}
+    usual = {
+        "category": declared.category != DEFAULT_CATEGORY and declared.category,
+        "hidden": declared.hidden,
+        "read_only": declared.read_only,
+        "metadata": declared.metadata.thaw(),
+    }
+    entry: Entry = {"name": declared.name, "description": declared.description}
+    entry |= {key: value for key, value in usual.items() if value}
+    entry["parameters"] = declared.parameters.thaw()
+    if declared.output_schema:
+        entry["output_schema"] = declared.output_schema.thaw()
+    return entry
+
+
+def offer_of(config: Config, name: str, entry: Entry, importer: Importer) -> Offer:
+    distribution = entry.get("distribution")
+    spec = table_spec(config, name)._replace(distribution=distribution)
+    source = PluginSource(spec, config.environment, importer, tuple(entry.get("hooks", ())))
+    failure = None
+    if entry.get("state") == "unavailable" and is_enabled(config, name):
+        failure = f"plugin {quote(name)} did not load when the lock was written"
+    declarations = tuple(map(_declaration, entry.get("tools", ())))
+    return Offer(source, distribution, entry.get("version"), declarations, failure, live=False)
+
+
+def _declaration(tool: Entry) -> Declaration:
+    if tool.get("broken"):
+        error = f"tool {quote(tool['name'])} could not be read; `toolcrib check` says why"
+        return Declaration(tool["name"], error=error)
+    return Declaration(
+        tool["name"],
+        tool["description"],
+        tool.get("category", DEFAULT_CATEGORY),
+        tool.get("hidden", False),
+        tool.get("read_only", False),
+        FrozenJson(tool["parameters"]),
+        FrozenJson(tool["output_schema"]) if "output_schema" in tool else None,
+        FrozenJson(tool["metadata"]) if "metadata" in tool else EMPTY,
+    )

@@ -1,0 +1,99 @@
+"""`load`: a lock and a `tools.toml` become a catalogue, with no plugin imported."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.text import quote
+from toolcrib._catalog.catalog import ToolCatalog
+from toolcrib._catalog.descriptor import HOST
+from toolcrib._compile.assemble import Assembly
+from toolcrib._compile.lock.entries import Entry, digest, offer_of, source_digest
+from toolcrib._compile.lock.file import RELOCK, Lock, lock_beside, read_lock
+from toolcrib._compile.offer import Offer, is_enabled, is_required, new_importer
+from toolcrib._config.config import Config
+
+
+def load(
+    config: str | os.PathLike[str] | None = None,
+    *,
+    tools: Iterable[Any] = (),
+    profile: str | None = None,
+) -> ToolCatalog:
+    """`compile`, from the lock beside the file. A tool's plugin is imported at its first call.
+
+    Args:
+        config: A path. By default `$TOOLCRIB_CONFIG`, else `./tools.toml`.
+        tools: The host's own tools, curated as the plugin `host`.
+        profile: The name of a profile to narrow the catalogue to.
+
+    Raises:
+        CompileError: With every mistake in `problems`; also for a lock that is missing or stale.
+    """
+    if isinstance(config, Mapping):
+        raise TypeError(
+            "load takes a path, beside which it finds the lock; compile takes a mapping"
+        )
+    settings = Config(config)
+    assembly, lock = assemble_from_lock(settings)
+    tools = list(tools) if isinstance(tools, Iterator) else tools
+    unchanged = "checked" in lock and lock["checked"] == rules_digest(settings)
+    return assembly.catalog(tools, profile, check=bool(tools) or not unchanged)
+
+
+def assemble_from_lock(config: Config) -> tuple[Assembly, Lock]:
+    try:
+        lock = read_lock(lock_beside(config.shown))
+    except CompileError as error:
+        raise CompileError(*config.problems, *error.problems) from None
+    return Assembly(config, locked_offers(config, lock, {}), ()), lock
+
+
+def rules_digest(config: Config) -> str:
+    """Stands for the rules, in their order, and not for comments or line ends."""
+    return digest(config.data, sort_keys=False)
+
+
+def locked_offers(config: Config, lock: Lock, fresh: Mapping[str, Offer]) -> list[Offer]:
+    """An offer for each plugin in use, from the lock unless it is among the `fresh` ones.
+
+    What the lock was not made for goes to `config.problems`.
+    """
+    shown, entries = lock_beside(config.shown), lock["plugins"]
+    if config.discovers and not lock["discover"]:
+        config.complain(("catalog",), f"{shown} was written with discover = false", RELOCK)
+    importer = new_importer(config)
+    offers = list(fresh.values())
+    for name in sorted({*entries, *config.plugins} - {HOST, *fresh}):
+        entry = entries.get(name)
+        if name not in config.plugins and entry.get("automatic") and not config.discovers:
+            continue
+        offer = offer_of(config, name, entry or {}, importer)
+        if cause := _staleness(config, name, entry):
+            hint = "" if entry else config.hint(name, entries.keys() - config.plugins.keys())
+            cause = f"plugin {quote(name)} {cause.format(lock=shown)}"
+            config.complain(
+                ("plugins", name), cause, f"{hint} If not, {RELOCK}" if hint else RELOCK
+            )
+            offer = offer._replace(failure=cause)
+        offers.append(offer)
+    return sorted(offers, key=lambda offer: offer.name)
+
+
+def _staleness(config: Config, name: str, entry: Entry | None) -> str | None:
+    if entry is None:
+        return "is not in {lock}"
+    if name not in config.plugins and not entry.get("automatic"):
+        return "is in {lock}, and has no table any more"
+    if not is_enabled(config, name):
+        return None
+    if entry.get("state") == "disabled":
+        return "was disabled when {lock} was written"
+    if entry["source"] != source_digest(config, name):
+        return "has another source or other settings than {lock} was made for"
+    if entry.get("state") == "unavailable" and is_required(config, name):
+        return "is required, and did not load when {lock} was written"
+    return None

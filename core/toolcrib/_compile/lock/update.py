@@ -1,0 +1,69 @@
+"""Working out the lock that today's plugins would give."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.log import logger
+from toolcrib._base.text import listing, quote
+from toolcrib._catalog.catalog import ToolCatalog
+from toolcrib._compile.assemble import Assembly
+from toolcrib._compile.gather import Gathering
+from toolcrib._compile.lock.entries import entry_of, source_digest
+from toolcrib._compile.lock.file import VERSION, Lock
+from toolcrib._compile.lock.load import locked_offers, rules_digest
+from toolcrib._compile.offer import Offer, is_enabled, is_required
+from toolcrib._config.config import Config
+
+
+class Update:
+    """Asks the plugins, or `only` those, what they declare. The others keep their `old` entries."""
+
+    def __init__(self, config: Config, old: Lock | None, only: Collection[str] | None) -> None:
+        self._config = config
+        self._old = old["plugins"] if old else {}
+        gathering = Gathering(config)
+        _check_names(config, only or (), {*gathering.names, *self._old})
+        self._notes = gathering.notes
+        self._offers: dict[str, Offer] = {}
+        entries = {} if only is None else {k: v for k, v in self._old.items() if k not in only}
+        for offer in gathering.offers(only):
+            if self._is_away(offer):
+                logger().warning("its entry in the lock is kept: %s", offer.failure)
+                entries[offer.name] = self._old[offer.name]
+            else:
+                self._offers[offer.name] = offer
+                entries[offer.name] = entry_of(config, offer, gathering.is_automatic(offer.name))
+        self.lock: Lock = {"version": VERSION, "discover": config.discovers}
+        if any("toolcrib_check" in entry.get("hooks", ()) for entry in entries.values()):
+            self.lock["checked"] = rules_digest(config)
+        self.lock["plugins"] = dict(sorted(entries.items()))
+
+    def _is_away(self, offer: Offer) -> bool:
+        """An optional source that cannot be reached just now has not lost its tools."""
+        config, old = self._config, self._old.get(offer.name, {})
+        return bool(
+            offer.failure
+            and is_enabled(config, offer.name)
+            and not is_required(config, offer.name)
+            and "tools" in old
+            and old["source"] == source_digest(config, offer.name)
+        )
+
+    def verify(self, profile: str | None = None) -> ToolCatalog:
+        """Raises `CompileError` unless the file compiles against the new lock, checks and all."""
+        config = self._config
+        offers = locked_offers(config, self.lock, self._offers)
+        return Assembly(config, offers, self._notes).catalog((), profile, check=True)
+
+
+def _check_names(config: Config, given: Collection[str], known: set[str]) -> None:
+    problems = [
+        f"there is no plugin {quote(name)}\n  "
+        + (config.hint(name, known) or f"there are {listing(sorted(known)) or 'none'}")
+        for name in given
+        if name not in known
+    ]
+    if problems:
+        raise CompileError(*config.problems, *problems)

@@ -1,0 +1,100 @@
+"""A plugin may quote its settings in what it declares, and that is shown, pickled and locked."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.errors import CompileError
+from toolcrib._base.frozen import FrozenJson
+from toolcrib._base.text import quote
+from toolcrib._schema.walk import APPLICATORS, Schema, rewrite
+
+_STRUCTURE = APPLICATORS | {"type", "required", "dependentRequired", "$ref", "$schema", "format"}
+# These decide which calls are valid: with the value hidden none would be, and without them all.
+_CONSTRAINTS = ("enum", "const", "pattern")
+
+
+class Redactor:
+    """Hides values from the environment, but not in text that the plugin's own code spells out.
+
+    With `units = "${UNITS}"` set to "metric", a parameter may still offer "metric" as a choice.
+    """
+
+    def __init__(self, scrub: Callable[[str], str], modules: Iterable[str]) -> None:
+        self._scrub = scrub
+        self._modules = set(modules)
+
+    def text(self, text: str) -> str:
+        clean = self._scrub(text)
+        if clean == text:
+            return text
+        lines = text.splitlines(keepends=True)
+        spans_lines = "".join(map(self._scrub, lines)) != clean
+        return clean if spans_lines else "".join(map(self._line, lines))
+
+    def declaration(self, declared: Declaration) -> Declaration:
+        """Raises `CompileError` for a tool that cannot work with the value hidden."""
+
+        def parameter(node: Schema) -> Schema:
+            for keyword in _CONSTRAINTS:
+                if keyword in node and (clean := self._value(node[keyword])) != node[keyword]:
+                    raise CompileError(
+                        f"tool {quote(self.text(declared.name))}: its schema would show a value "
+                        f"from the environment, in {keyword} {quote(clean)}\n"
+                        "  if it is no secret, write the value itself in the settings"
+                    )
+            return self._node(node)
+
+        output = declared.output_schema
+        return declared._replace(
+            name=self.text(declared.name),
+            description=self.text(declared.description),
+            category=self.text(declared.category),
+            parameters=FrozenJson(rewrite(declared.parameters.thaw(), parameter)),
+            output_schema=output and FrozenJson(rewrite(output.thaw(), self._node)),
+            metadata=FrozenJson(self._value(declared.metadata.thaw())),
+        )
+
+    def _node(self, node: Schema) -> Schema:
+        for keyword in node.keys() - _STRUCTURE:
+            clean = self._value(node[keyword])
+            if clean == node[keyword]:
+                continue
+            if keyword in ("title", "description"):
+                node[keyword] = clean
+            else:  # a model would take `${NAME}` for a value to send
+                del node[keyword]
+        return node
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self._value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._value(item) for item in value]
+        if value is None or isinstance(value, bool):
+            return value
+        clean = self.text(str(value))
+        return value if clean == str(value) else clean
+
+    def _line(self, line: str) -> str:
+        clean = self._scrub(line)
+        return line if clean == line or line.strip() in self._source else clean
+
+    @cached_property
+    def _source(self) -> str:
+        files: set[Path] = set()
+        for module in map(sys.modules.get, self._modules):
+            if file := getattr(module, "__file__", None):
+                in_package = getattr(module, "__package__", None)
+                files.update(Path(file).parent.rglob("*.py") if in_package else [Path(file)])
+        texts = []
+        for each in files:
+            with suppress(OSError):
+                texts.append(each.read_text(encoding="utf-8", errors="replace"))
+        return "\n".join(texts)
