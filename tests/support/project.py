@@ -79,3 +79,47 @@ class Project:
     def cli(self, *arguments, **options):
         """Run the command line in a process of its own."""
         return self.python("-m", "toolcrib", *arguments, **options)
+
+
+WEATHER = '''
+    from toolcrib import tool
+
+    @tool(category="weather", read_only=True)
+    def forecast(city: str, days: int = 3) -> str:
+        """Forecast for a city."""
+        return f"{city} {days}"
+
+    @tool
+    def alerts() -> str:
+        """Current alerts."""
+        return "alerts"
+
+    @tool
+    def debug_dump() -> str:
+        """Dump the cache."""
+        return "dump"
+'''
+
+
+def tools_named(*names):
+    """The source of a plugin whose tools answer with their declared names."""
+    return (
+        "from toolcrib import tool\n"
+        "def make(name):\n"
+        "    return tool(lambda: name, name=name, description='Does a thing.')\n"
+        f"for place, name in enumerate({names!r}):\n"
+        "    globals()[f'tool_{place}'] = make(name)\n"
+    )
+
+
+def names(catalog):
+    return [each.name for each in catalog]
+
+
+def shown(catalog):
+    return [each.name for each in catalog.visible_descriptors()]
+
+
+def call_once(catalog, name, arguments=None, **options):
+    with toolcrib.Executor(catalog, auto_approve=True) as executor:
+        return executor.call(name, arguments, **options)

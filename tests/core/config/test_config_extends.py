@@ -1,0 +1,78 @@
+import pytest
+
+import toolcrib
+from support.project import WEATHER, call_once, names, shown, tools_named
+
+
+@pytest.fixture(autouse=True)
+def weather(project):
+    project.install("weather", WEATHER)
+
+
+def test_tables_merge_and_the_extending_file_wins(project):
+    project.write("root.toml", 'plugins.weather = { prefix = "a_", only = ["alerts"] }')
+    project.write(
+        "base.toml",
+        """
+        extends = "root.toml"
+        [plugins.weather]
+        prefix = "b_"
+        category = "base"
+        tools.forecast.pin = { days = 1, city = "Oslo" }
+        """,
+    )
+    catalog = project.compile("""
+        extends = "base.toml"
+        [plugins.weather]
+        only = ["forecast"]
+        tools.forecast.pin = { days = 2 }
+    """)
+    assert [(each.name, each.category) for each in catalog] == [("b_forecast", "base")]
+    assert call_once(catalog, "b_forecast").content == "Oslo 2"
+
+
+def test_the_extending_files_patterns_are_the_later_ones(project):
+    project.write(
+        "base.toml",
+        """
+        [plugins.weather.tools]
+        "debug_*".category = "debug"
+        "*".visibility = "visible"
+        """,
+    )
+    catalog = project.compile("""
+        extends = "base.toml"
+        plugins.weather.tools."debug_*".visibility = "hidden"
+    """)
+    assert shown(catalog) == ["forecast", "alerts"]
+
+
+def test_a_path_is_relative_to_the_file_that_holds_it(project, monkeypatch):
+    project.write("shared/app.py", tools_named("right"))
+    project.write("app.py", tools_named("wrong"))
+    project.write("shared/base.toml", 'catalog.discover = false\nplugins.app.module = "./app.py"')
+    file = project.write("tools.toml", 'extends = "shared/base.toml"\nplugins.app.prefix = "a_"')
+    monkeypatch.chdir(project.root)
+    assert names(toolcrib.compile(file)) == ["a_right"]
+
+
+def test_a_mistake_is_placed_in_its_own_file(project):
+    project.write("shared/base.toml", "#\n[plugins.weather.tools.forcast]\noops = 1")
+    problems = project.problems('extends = "shared/base.toml"\ncatalog.oops = 1')
+    places = [each.partition(": ")[0] for each in problems]
+    assert places == ["tools.toml:2", "shared/base.toml:3", "shared/base.toml:2"]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ('"gone.toml"', 'tools.toml:1: extends "gone.toml", which does not exist'),
+        ('"./tools.toml"', "in a circle"),
+        ('"base.toml"', 'base.toml:1: extends "tools.toml", which leads back here'),
+        ('["base.toml"]', "must be text"),
+    ],
+)
+def test_a_base_that_cannot_be_had(project, written, expected):
+    project.write("base.toml", 'extends = "tools.toml"')
+    (problem,) = project.problems(f"extends = {written}")
+    assert expected in problem
