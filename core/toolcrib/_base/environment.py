@@ -6,6 +6,8 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from toolcrib._base.files import read_text
@@ -144,7 +146,7 @@ def _without_start(text: str, secret: str, name: str, cuts: tuple[str, ...]) -> 
     """The text with `name` wherever it holds the start of `secret` and then breaks off."""
     parts, done, at = [], 0, 0
     while (at := text.find(secret[:_SHORTEST_PIECE], at)) >= 0:
-        end = at + len(os.path.commonprefix([text[at : at + len(secret)], secret]))
+        end = at + sum(takewhile(bool, map(eq, text[at : at + len(secret)], secret)))
         # The first dot of a cut may be what the secret has there too.
         if end == len(text) or text.startswith(cuts, end) or text.startswith(cuts, end - 1):
             parts += [text[done:at], name]
