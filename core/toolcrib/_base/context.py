@@ -49,7 +49,11 @@ class Context:
             self._on_progress(done, total, message)
 
     def resource(self, factory: Factory[T], *args: Any) -> T:
-        """Enter `factory(*args)` at first use, and share it until the executor closes."""
+        """Enter `factory(*args)` at first use, and share it until the executor closes.
+
+        Every call of the table gets that one, whoever made it, even from a lambda that reads
+        `ctx.state`. For one resource for each user, pass the user among `args`.
+        """
         return self._services.resource(factory, args)
 
     async def aresource(self, factory: Factory[T], *args: Any) -> T:

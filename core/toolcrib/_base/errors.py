@@ -7,6 +7,7 @@ CompileError            for developers and operators (a ValueError)
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 ErrorKind = Literal[
@@ -29,6 +30,10 @@ FAULTS = (Exception, SystemExit)
 class ToolError(Exception):
     """Tells the model what went wrong. `kind` and `data` go into the result."""
 
+    # For a subclass whose own `__init__` does not call this one.
+    kind: ErrorKind = "failed"
+    data: Any = None
+
     def __init__(self, reason: str, *, kind: ErrorKind = "failed", data: Any = None) -> None:
         if kind not in ERROR_KINDS:
             raise ValueError(f"kind must be one of {', '.join(ERROR_KINDS)}, not {kind!r}")
@@ -36,6 +41,10 @@ class ToolError(Exception):
         self.reason = str(reason)
         self.kind = kind
         self.data = data
+
+    @cached_property
+    def reason(self) -> str:
+        return str(self)
 
 
 class CompileError(ValueError):

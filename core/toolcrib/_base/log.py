@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from toolcrib._base.text import well_formed
+
 if TYPE_CHECKING:
     from logging import Logger
 
@@ -20,7 +22,7 @@ def log_fault(message: str, error: BaseException, scrub: Callable[[str], str] = 
     import traceback
 
     trace = "".join(traceback.format_exception(error))
-    clean = scrub(trace)
+    clean = well_formed(scrub(trace))  # or a handler that writes UTF-8 would lose it
     if clean == trace:
         logger().error("%s", message, exc_info=error)
     else:

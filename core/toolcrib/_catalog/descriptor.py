@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import FrozenInstanceError, dataclass, field, replace
+from typing import Any, NamedTuple, NoReturn
 
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.environment import Environment
@@ -116,3 +116,11 @@ class ToolDescriptor:
     def tool(self) -> Any:
         """The live object. Raises `ToolError` if its plugin is gone or has changed."""
         return self._origin.source.bind(self._declared)[0].original
+
+
+def _refuse(self: ToolDescriptor, name: str, *value: object) -> NoReturn:
+    raise FrozenInstanceError(f"a ToolDescriptor cannot be changed, so neither can its {name}")
+
+
+# With slots, the dataclass's own guard gives an obscure TypeError for anything but a field.
+ToolDescriptor.__setattr__ = ToolDescriptor.__delattr__ = _refuse  # type: ignore[assignment,method-assign]

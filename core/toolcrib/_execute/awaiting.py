@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from toolcrib._execute.loop import GRACE_SECONDS, outcome_of
+from toolcrib._execute.loop import GRACE_SECONDS, start_task
 from toolcrib._execute.threads import Outcome, unwrap
 from toolcrib._execute.waiting import TimedOut
 
@@ -40,20 +40,21 @@ class Awaiting:
         self, awaitable: Awaitable[Any], timeout: float | None = None, own_loop: bool = False
     ) -> Any:
         task: asyncio.Future[Outcome]
+        cancel: Callable[[], object]
         if own_loop:
-            home = self._runtime.loop_thread().loop
-            task = asyncio.wrap_future(
-                asyncio.run_coroutine_threadsafe(outcome_of(awaitable), home)
-            )
+            outcome, cancel = self._runtime.loop_thread(awaitable).submit(awaitable)
+            task = asyncio.wrap_future(outcome)
         elif timeout is None:
             return await awaitable
         else:
-            task = asyncio.ensure_future(outcome_of(awaitable))
+            task = start_task(awaitable)
+            cancel = task.cancel
         try:
             # Not `wait_for`, which waits as long as a tool ignores being cancelled.
             finished, _ = await asyncio.wait([task], timeout=timeout)
         finally:
-            if task.cancel():
+            if not task.done():
+                cancel()
                 await asyncio.wait([task], timeout=GRACE_SECONDS)
         if not finished:
             raise TimedOut(still_running=not task.done())

@@ -48,6 +48,8 @@ class EventBus:
 
     def subscribe(self, pattern: str, handler: Callable[[Event], object]) -> Callable[[], None]:
         """Listen to a topic, `tool.*` or `*`. Returns the function that unsubscribes."""
+        if not callable(handler):
+            raise TypeError(f"a handler must be callable, not {type(handler).__name__}")
         entry = (re.compile(translate(pattern)), handler)
         with self._lock:
             self._subscribers += (entry,)

@@ -15,7 +15,7 @@ from toolcrib._base.log import log_fault
 from toolcrib._base.results import ToolResult
 from toolcrib._catalog.call import ToolCall
 from toolcrib._execute.binding import BoundTool
-from toolcrib._execute.output import failure, to_result
+from toolcrib._execute.output import Unserialisable, capped, failure, to_result
 from toolcrib._execute.run import unexpected
 from toolcrib._execute.waiting import Waiter
 
@@ -78,6 +78,8 @@ class Gates:
         """`data` is what to send again: hooks and pins are applied anew, and only once."""
         reason = "it needs approval, and nobody can be asked here"
         result = failure(self._tool.descriptor.name, ToolError(reason, kind="approval_required"))
+        if len(result.content) > self._tool.max_output:
+            result = capped(result, self._tool.max_output)
         return replace(result, data=self._sent, metadata={"arguments": self._call().arguments})
 
     async def after_hooks(self, result: ToolResult) -> ToolResult:
@@ -94,7 +96,7 @@ class Gates:
 
     def _objection(self, owner: str, error: BaseException, ran: bool = False) -> ToolError:
         note = "it ran, but its result is withheld: " if ran else ""
-        if isinstance(error, ToolError):
+        if isinstance(error, ToolError) and not isinstance(error, Unserialisable):
             kind = "denied" if error.kind == "failed" else error.kind
             return ToolError(note + error.reason, kind=kind, data=error.data)
         culprit = f'a hook of "{owner}"'

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from toolcrib._base.environment import map_text
 from toolcrib._base.errors import ERROR_KINDS, FAULTS, ErrorKind, ToolError, describe
 from toolcrib._base.results import Image, ToolFailure, ToolResult
 from toolcrib._base.text import well_formed
@@ -28,14 +27,30 @@ _WORDING: dict[ErrorKind, str] = {
 }
 
 
+class Unserialisable(ToolError):
+    """Its reason quotes another exception, so `mask_errors` applies to it."""
+
+
 def failure(tool: str, error: ToolError, scrub: Callable[[str], str] = str) -> ToolResult:
     reason = well_formed(scrub(error.reason))
     try:
-        data = map_text(_as_json(error.data)[0], scrub)
+        data = _scrubbed(_as_json(error.data)[0], scrub)
     except ToolError:
         data = None
     content = _WORDING[error.kind].format(tool=tool, reason=reason)
     return ToolResult(content, data, error=ToolFailure(error.kind, tool, reason))
+
+
+def _scrubbed(value: Any, scrub: Callable[[str], str]) -> Any:
+    """Keys and numbers too: a value from the environment may have become either."""
+    if isinstance(value, dict):
+        return {scrub(key): _scrubbed(item, scrub) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item, scrub) for item in value]
+    if value is None or isinstance(value, bool):
+        return value
+    clean = scrub(text := str(value))
+    return value if clean == text else clean
 
 
 def to_result(value: Any, tool: str, scrub: Callable[[str], str]) -> ToolResult:
@@ -65,18 +80,24 @@ def _checked(result: ToolResult, tool: str, scrub: Callable[[str], str]) -> Tool
     content, error, images = result.content, result.error, result.attachments
     if not (
         isinstance(content, str)
+        and isinstance(result.metadata, Mapping)
         and isinstance(images, tuple | list)
         and all(isinstance(each, Image) for each in images)
         and (error is None or (isinstance(error, ToolFailure) and error.kind in ERROR_KINDS))
     ):
-        raise ToolError("a ToolResult takes text as content, Images, and a ToolFailure as error")
+        raise ToolError(
+            "a ToolResult takes text as content, Images as attachments, "
+            "a mapping as metadata and a ToolFailure as error"
+        )
     data, text = _as_json(result.data)
+    metadata = _as_json(dict(result.metadata))[0] if result.metadata else {}
     if error is not None:
+        metadata = _scrubbed(metadata, scrub)
         worded = failure(tool, ToolError(error.reason, kind=error.kind, data=data), scrub)
         content, data, error = scrub(content) or worded.content, worded.data, worded.error
     elif not content:
         content = _caption(tuple(images)) if data is None else text
-    return ToolResult(well_formed(content), data, tuple(images), result.metadata, error)
+    return ToolResult(well_formed(content), data, tuple(images), metadata, error)
 
 
 def _as_json(value: Any) -> tuple[Any, str]:
@@ -97,7 +118,8 @@ def _as_json(value: Any) -> tuple[Any, str]:
             data = json.loads(text, parse_constant=lambda _: None)
             text = json.dumps(data, ensure_ascii=False)
     except FAULTS as error:
-        raise ToolError(f"its result cannot be turned into JSON ({describe(error)})") from None
+        reason = f"its result cannot be turned into JSON ({describe(error)})"
+        raise Unserialisable(reason) from error
     clean = well_formed(text)
     return (data if clean == text else json.loads(clean)), clean
 

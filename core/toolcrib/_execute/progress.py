@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import sys
 from contextlib import suppress
 from functools import partial
 from inspect import iscoroutinefunction
 
 from toolcrib._base.context import Progress
 from toolcrib._execute.events import notify
+from toolcrib._execute.waiting import running_loop
 
 
 def reporter(on_progress: Progress) -> Progress:
     """A sync listener is told on the tool's thread, an async one on the loop of the call."""
-    asyncio = sys.modules.get("asyncio")
-    loop = asyncio and asyncio._get_running_loop()
+    loop = running_loop()
     if loop is None or not iscoroutinefunction(on_progress):
         return partial(notify, on_progress)
 

@@ -13,7 +13,7 @@ from toolcrib._base.errors import FAULTS, ToolError, describe
 from toolcrib._base.log import log_fault
 from toolcrib._base.results import ToolResult
 from toolcrib._execute.binding import BoundTool
-from toolcrib._execute.output import failure, to_result
+from toolcrib._execute.output import Unserialisable, failure, to_result
 from toolcrib._execute.runtime import Runtime
 from toolcrib._execute.waiting import TimedOut, Waiter
 
@@ -59,7 +59,7 @@ def _context(
     from toolcrib._execute.progress import reporter
     from toolcrib._execute.resources import TableServices
 
-    services = TableServices(runtime.resources(), tool.scope)
+    services = TableServices(runtime.resources(), tool)
     return Context(services, state, tool.settings, on_progress and reporter(on_progress))
 
 
@@ -99,9 +99,19 @@ def _for_the_model(error: BaseException, tool: BoundTool) -> ToolError:
             else "It was cancelled. Ask for less, or try again later."
         )
         return ToolError(f"no answer within {tool.timeout:g} s. {fate}", kind="timeout")
-    if isinstance(error, ToolError):
+    error = _ungrouped(error)
+    masked = tool.mask_errors and isinstance(error, Unserialisable)
+    if isinstance(error, ToolError) and not masked:
         return error
     return unexpected(error, tool, f'tool "{tool.descriptor.name}"')
+
+
+def _ungrouped(error: Any) -> BaseException:
+    """A task group wraps what was raised in it, and its own message says nothing."""
+    while type(error).__name__ == "ExceptionGroup" and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    inner: BaseException = error
+    return inner
 
 
 def unexpected(error: BaseException, tool: BoundTool, culprit: str) -> ToolError:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
-from toolcrib._base.errors import ToolError
+from toolcrib._base.errors import FAULTS, ToolError
+from toolcrib._base.log import log_fault
 from toolcrib._catalog.descriptor import ToolDescriptor
 from toolcrib._execute.binding import BoundTool, CallHooks
 from toolcrib._execute.threads import Outcome, Workers
-from toolcrib._execute.waiting import Blocking, Waiter
+from toolcrib._execute.waiting import Blocking, Waiter, closed, discard, running_loop
 
 if TYPE_CHECKING:
     from toolcrib._execute.loop import LoopThread
@@ -30,11 +33,22 @@ class Runtime:
         self._resources: Resources | None = None
         self._lock = threading.Lock()
         self._closed = False
+        _every.add(self)
 
     def bind(self, descriptor: ToolDescriptor) -> BoundTool:
         self._check_open()
-        # Of two threads that bind at once, both use the first's: it holds the rate limit.
-        return self.bound.setdefault(descriptor.name, BoundTool(descriptor, self._hooks))
+        try:
+            tool = BoundTool(descriptor, self._hooks)
+        except ToolError:
+            raise
+        except FAULTS as error:
+            scrub = descriptor._origin.environment.scrub
+            log_fault(f'tool "{descriptor.name}" failed to load', error, scrub)
+            raise ToolError("it failed to load; the log has more", kind="unavailable") from None
+        with self._lock:
+            self._check_open()
+            # Of two threads that bind at once, both use the first's: it holds the rate limit.
+            return self.bound.setdefault(descriptor.name, tool)
 
     def start_awaiting(self) -> Waiter:
         from toolcrib._execute.awaiting import Awaiting
@@ -51,27 +65,32 @@ class Runtime:
             return self._resources
 
     def keeps_resources_of(self, scope: object) -> bool:
-        """Whether a table has an async resource on the executor's loop, where its calls must go."""
-        return self._resources is not None and scope in self._resources.scopes_on_own_loop
+        """Whether a table's async resources are on the executor's loop, and none on this one."""
+        resources, home = self._resources, self._loop
+        if resources is None or home is None:
+            return False
+        return resources.live_on(scope, home.loop) and not resources.live_on(scope, running_loop())
 
-    def loop_thread(self) -> LoopThread:
+    def loop_thread(self, meant_for: Awaitable[Any] | None = None) -> LoopThread:
         from toolcrib._execute.loop import LoopThread
 
         with self._lock:
-            self._check_open()
+            if self._closed:
+                discard(meant_for)
+                raise closed()
             self._loop = self._loop or LoopThread()
             return self._loop
 
-    def owns(self, loop: object) -> bool:
-        return self._loop is not None and self._loop.loop is loop
+    def on_a_loop_thread(self) -> bool:
+        return self._loop is not None and isinstance(threading.current_thread(), type(self._loop))
 
-    def run_on_loop(self, awaitable: Awaitable[Any], timeout: float | None) -> Outcome | None:
-        home = self.loop_thread()
-        if not home.is_current:
-            return home.run(awaitable, timeout)
+    def run_on_loop(self, awaitable: Awaitable[Any], timeout: float | None) -> Outcome:
+        home = self.loop_thread(awaitable)
+        if not self.on_a_loop_thread():
+            return home.wait_for(awaitable, timeout)
         spare = type(home)()  # an async tool has made a sync call, and blocks the usual loop
         try:
-            return spare.run(awaitable, timeout)
+            return spare.wait_for(awaitable, timeout)
         finally:
             spare.stop()
 
@@ -79,8 +98,8 @@ class Runtime:
         with self._lock:
             self._closed = True
             self.bound.clear()
-        if self._resources is not None:
-            self._resources.close()
+        if self._resources is not None and not self._resources.close(resume=self.close):
+            return
         if self._loop is not None:
             self._loop.stop()
         self.workers.stop()
@@ -95,4 +114,24 @@ class Runtime:
 
     def _check_open(self) -> None:
         if self._closed:
-            raise ToolError("the executor is closed", kind="unavailable")
+            raise closed()
+
+    def _start_afresh(self) -> None:
+        if self._resources is not None:
+            self._resources.disown()
+        self.workers = Workers()
+        self._loop = self._resources = None
+        self._lock = threading.Lock()
+
+
+_every: WeakSet[Runtime] = WeakSet()
+
+
+def _after_fork() -> None:
+    """A child has none of its parent's threads, and would wait for them for ever."""
+    for runtime in _every:
+        runtime._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -53,6 +53,9 @@ class Workers:
         self._lock = threading.Lock()
         self._threads = 0
         self._spare = 0  # threads that no job is counting on; below 0, jobs are waiting
+        self._stopped = False
+        self._left: list[threading.Thread] = []
+        self._one_left = threading.Condition(self._lock)
 
     def start(self, function: Callable[[], Any], report: Callable[[Outcome], object]) -> Job:
         """Run `function` with the caller's context variables, and give `report` the outcome."""
@@ -67,9 +70,15 @@ class Workers:
         return job
 
     def stop(self) -> None:
-        """Let the resting threads end now. The busy ones end soon after their jobs."""
-        for _ in range(self._threads):
-            self._jobs.put(None)
+        """End the resting threads now. The busy ones end with their jobs."""
+        with self._lock:
+            self._stopped = True
+            for _ in range(self._threads):
+                self._jobs.put(None)
+            self._one_left.wait_for(lambda: self._spare <= 0, timeout=1)
+            left, self._left = self._left, []
+        for thread in left:
+            thread.join()
 
     def _rest(self) -> None:
         with self._lock:
@@ -84,9 +93,13 @@ class Workers:
             if job is not None:
                 job.run(self._rest)
                 job = None
-                continue
+                if not self._stopped:
+                    continue
             with self._lock:
                 if self._spare > 0:
                     self._spare -= 1
                     self._threads -= 1
+                    if self._stopped:
+                        self._left.append(threading.current_thread())
+                        self._one_left.notify_all()
                     return

@@ -5,13 +5,17 @@ The steps of a call are one coroutine. Given `Blocking`, it never suspends, so i
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from toolcrib._base.errors import ToolError
 from toolcrib._execute.threads import Outcome, unwrap
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from toolcrib._execute.runtime import Runtime
 
 T = TypeVar("T")
@@ -54,10 +58,24 @@ class Blocking:
     async def awaitable(
         self, awaitable: Awaitable[Any], timeout: float | None = None, own_loop: bool = False
     ) -> Any:
-        outcome = self._runtime.run_on_loop(awaitable, timeout)
-        if outcome is None:
-            raise TimedOut(still_running=False)
-        return unwrap(outcome)
+        return unwrap(self._runtime.run_on_loop(awaitable, timeout))
+
+
+def closed() -> ToolError:
+    return ToolError("the executor is closed", kind="unavailable")
+
+
+def discard(awaitable: object) -> None:
+    """For what may never be awaited, so that Python does not warn of it."""
+    if isinstance(awaitable, Coroutine):
+        awaitable.close()
+
+
+def running_loop() -> AbstractEventLoop | None:
+    asyncio = sys.modules.get("asyncio")
+    # Another thread may be halfway through importing it.
+    find = getattr(asyncio, "_get_running_loop", None)
+    return find() if find else None
 
 
 def finish(steps: Coroutine[Any, Any, T]) -> T:

@@ -1,0 +1,134 @@
+import pickle
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from toolcrib import ToolError, ToolResult
+
+STAMPING = """
+    from dataclasses import replace
+    from toolcrib import hookimpl, tool
+
+    @tool
+    def echo_NAME(text: str):
+        return text
+
+    @hookimpl
+    async def toolcrib_before_call(call):
+        return {"text": call.arguments["text"] + "<NAME"}
+
+    @hookimpl
+    def toolcrib_after_call(result):
+        return replace(result, content=result.content + ">NAME")
+"""
+
+
+def echo(text: str, times: int = 1):
+    return text * times
+
+
+def hooks(before=None, after=None):
+    return [SimpleNamespace(toolcrib_before_call=before, toolcrib_after_call=after)]
+
+
+def raising(error):
+    def hook():
+        raise error
+
+    return hook
+
+
+def test_hooks_chain_by_name_and_an_unnamed_plugin_sees_only_its_own(project, serve, call):
+    for name in "cab":
+        project.install(name, STAMPING.replace("NAME", name))
+    last = hooks(lambda call: {"text": call.arguments["text"] + "<host"})
+    executor = serve(project.compile("[plugins.c]\n[plugins.a]"), auto_approve=True, hooks=last)
+    assert call(executor, "echo_a", {"text": ""}).content == "<a<c<host>a>c"
+    assert call(executor, "echo_b", {"text": ""}, as_host=True).content == "<a<b<c<host>a>b>c"
+
+
+def test_a_hook_that_cannot_be_loaded_stops_the_call(project, serve, call):
+    project.install("guard", STAMPING.replace("NAME", "guard"))
+    kept = pickle.dumps(project.compile("[plugins.guard]", tools=[]))
+    project.install("guard", "raise RuntimeError('broken')")
+    result = call(serve(pickle.loads(kept), auto_approve=True), "echo_guard", {"text": "a"})
+    assert result.error.kind == "unavailable"
+
+
+def test_the_order_is_before_approval_tool_after_cap(serve, call):
+    steps = []
+
+    def before(call):
+        steps.append(("before", call.id))
+        return {"text": "b", "times": "3"}
+
+    def approve(call):
+        steps.append((call.arguments, call.id))
+        return True
+
+    def after(call, result):
+        steps.append((result.content, call.id))
+        return replace(result, content="x" * 500)
+
+    rules = {"approval": "always", "max_output": 100}
+    executor = serve(echo, rules=rules, approve=approve, hooks=hooks(before, after))
+    assert len(call(executor, "echo", {"text": "a"}).content) <= 100
+    assert [step for step, _ in steps] == ["before", {"text": "b", "times": 3}, "bbb"]
+    assert len({call_id for _, call_id in steps}) == 1
+
+
+def test_new_arguments_are_validated_again(serve, call):
+    executor = serve(echo, hooks=hooks(lambda: {"text": []}))
+    assert call(executor, "echo", {"text": "a"}).error.kind == "invalid_arguments"
+
+
+def test_a_hook_changes_no_pin_and_nothing_in_place(serve, call):
+    for before in (
+        lambda call: {**call.arguments, "times": 9},
+        lambda: {"text": "a"},
+        lambda call: call.arguments.update(text="z", times=9),
+    ):
+        executor = serve(echo, each={"echo": {"pin": {"times": 2}}}, hooks=hooks(before))
+        assert call(executor, "echo", {"text": "a"}).content == "aa"
+
+
+@pytest.mark.parametrize(
+    "before", [raising(ToolError("no")), raising(KeyError()), raising(SystemExit()), lambda: False]
+)
+def test_a_before_hook_that_objects_or_breaks_denies(serve, call, before):
+    ran = []
+
+    def act():
+        ran.append(True)
+
+    assert call(serve(act, hooks=hooks(before)), "act", as_host=True).error.kind == "denied"
+    assert not ran
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        raising(ToolError("no")),
+        lambda result: int(result.content),
+        lambda result: result.content,
+        lambda result: ToolResult(result.content, object()),
+    ],
+)
+def test_an_after_hook_that_objects_or_breaks_withholds_the_result(serve, call, after):
+    result = call(serve(echo, hooks=hooks(after=after)), "echo", {"text": "private"})
+    assert result.is_error and "it ran" in result.content
+    assert "private" not in repr(result)
+
+
+def test_an_after_hook_sees_a_failure(serve, call):
+    def broken():
+        raise ToolError("no")
+
+    executor = serve(broken, hooks=hooks(after=lambda result: ToolResult(result.error.reason)))
+    assert call(executor, "broken") == ToolResult("no")
+
+
+def test_a_misspelt_hook_is_refused(serve):
+    with pytest.raises(TypeError, match="toolcrib_before_call"):
+        serve(echo, hooks=[SimpleNamespace(toolcrib_befor_call=lambda: None)])
