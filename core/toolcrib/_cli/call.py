@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toolcrib._base.text import escape_controls, quote
+from toolcrib._base.values import MAX_ARGUMENT_BYTES
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_json, write_text
 
@@ -57,7 +58,9 @@ def call(
 def _read_arguments(words: tuple[str, ...]) -> Any:
     """Values stay text: the tool's schema decides whether `5` is a number."""
     if words == ("-",):
-        return sys.stdin.buffer.read(32 * 1024 * 1024)
+        if sys.stdin is None:
+            raise click.UsageError("standard input is closed")
+        return sys.stdin.buffer.read(MAX_ARGUMENT_BYTES + 1)
     if len(words) == 1 and (words[0].lstrip().startswith(("{", "[")) or words[0] in ("", "null")):
         return words[0]
     pairs = {}

@@ -67,7 +67,7 @@ def _table(plugin: Installed) -> str:
     try:
         catalog = compile({"catalog": {"discover": False}, "plugins": {plugin.name: {}}})
     except CompileError as error:
-        reason = error.problems[0].partition(f"{quote(plugin.name)} ({plugin.release})")[2]
+        reason = error.problems[0].split(f"{quote(plugin.name)} ({plugin.release})", 1)[-1]
         return f"# Off: {escape_controls(reason.lstrip(': ').partition(chr(10))[0])}\n# {header}\n"
     names = ", ".join(each.name for each in catalog)
     return f"# {names}\n{header}\n" if names else f"# Off: it has no tools yet\n# {header}\n"

@@ -11,7 +11,7 @@ import click
 
 from toolcrib._base.errors import CompileError
 from toolcrib._cli.streams import data_stream, say
-from toolcrib._config.config import DEFAULT_FILE, find_file
+from toolcrib._config.config import find_file
 
 if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog
@@ -24,7 +24,7 @@ class Session:
         self.out = out
         self.file = find_file(options.get("config"))
         self.profile: str | None = options.get("profile")
-        self._file_was_named = bool(options.get("config")) or self.file != DEFAULT_FILE
+        self._file_was_named = bool(options.get("config") or os.environ.get("TOOLCRIB_CONFIG"))
 
     def catalog(self) -> ToolCatalog:
         """For the views and `call`, which go on without a file unless one was named."""
@@ -40,6 +40,8 @@ def shared_options(command: F) -> F:
     """They may stand before the command or after it."""
 
     def remember(context: click.Context, option: click.Parameter, value: Any) -> None:
+        if value == "":  # an unset shell variable must not mean "every tool"
+            raise click.BadParameter("it is empty")
         if value:
             context.meta.setdefault("toolcrib", {})[option.name] = value
 
@@ -67,6 +69,11 @@ def with_session(command: Callable[..., int | None]) -> Callable[..., None]:
         except CompileError as error:
             say(str(error))
             code = 2
+        except BrokenPipeError:  # click ends quietly, as `| head` expects
+            raise
+        except OSError as error:
+            say(f"{error.filename or 'toolcrib'}: {error.strerror or error}")
+            code = 1
         context.exit(code or 0)
 
     return run

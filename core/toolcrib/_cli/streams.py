@@ -16,10 +16,12 @@ from toolcrib._base.text import escape_controls
 def data_stream() -> Iterator[TextIO]:
     """The real standard output. Meanwhile `print`, C code and children write to standard error."""
     real = sys.stdout
+    if real is None:
+        raise OSError("standard output is closed")
     real.flush()
     try:
         number, errors = real.fileno(), sys.stderr.fileno()
-    except (OSError, ValueError):  # the caller has replaced the streams with its own
+    except (AttributeError, OSError, ValueError):  # the caller has replaced or closed a stream
         with redirect_stdout(sys.stderr):
             yield real
         return
@@ -45,4 +47,5 @@ def write_json(stream: TextIO, value: Any) -> None:
 
 
 def say(message: str) -> None:
-    print(escape_controls(message, keep="\n"), file=sys.stderr, flush=True)
+    if sys.stderr is not None:  # or `print` would fall back on standard output
+        print(escape_controls(message, keep="\n"), file=sys.stderr, flush=True)
