@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import Any
 
+from toolcrib._base.text import quote
+
 MIB = 1024 * 1024
 MAX_DEPTH = 64
 MAX_ARGUMENT_BYTES = 16 * MIB
+_MOST_BITS = 4096
 
 Path = tuple[str | int, ...]
 
@@ -47,13 +51,13 @@ class PlainCopier:
             self._room -= _utf8_size(value) + 2
         elif kind is float:
             if not isfinite(value):
-                raise NotJson(f"{value} is not a JSON number")
+                raise NotJson(f"{json.dumps(value)} is not a JSON number; send a finite one")
             self.saw_whole_float |= value.is_integer()
             self._room -= 3
         elif kind is int:
-            if value.bit_length() > 4096:
+            if value.bit_length() > _MOST_BITS:
                 raise NotJson("the number is too large")
-            self._room -= 1 + value.bit_length() // 4
+            self._room -= value.bit_length() // 4 or 1
         elif kind is bool or value is None:
             self._room -= 4
         else:
@@ -89,7 +93,11 @@ class PlainCopier:
             raise self._too_deep()
         copy: list[Any] = []
         used = 1 + len(value)
-        if used <= self._room:
+        if used > 100 and (size := _size_of_numbers(value)) is not None:
+            self.saw_whole_float |= type(value[0]) is float and any(map(float.is_integer, value))
+            used += size
+            copy = value.copy()
+        elif used <= self._room:
             try:
                 for item in value:
                     if type(item) is str and item.isascii():
@@ -105,6 +113,16 @@ class PlainCopier:
 
     def _too_deep(self) -> OverLimit:
         return OverLimit(f"nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def _size_of_numbers(items: list[Any]) -> int | None:
+    """The size of a list of sound numbers of one kind, which needs no walk. Else None."""
+    kinds = set(map(type, items))
+    if kinds == {float} and all(map(isfinite, items)):
+        return 3 * len(items)
+    if kinds == {int} and max(map(int.bit_length, items)) <= _MOST_BITS:
+        return max(len(items), sum(map(int.bit_length, items)) // 4)
+    return None
 
 
 def _utf8_size(text: str) -> int:
@@ -144,19 +162,40 @@ def is_json(value: object) -> bool:
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Parse JSON text of bounded size. NaN and depth are left for `PlainCopier` to refuse."""
+    """Parse JSON text of bounded size; blank is None. `PlainCopier` refuses NaN and depth."""
     if len(text) > MAX_ARGUMENT_BYTES:
         raise OverLimit(f"larger than the limit of {MAX_ARGUMENT_BYTES // MIB} MiB")
+    if isinstance(text, str):
+        text = text.removeprefix("\ufeff")
+    if not text.strip():
+        return None
     try:
         # Models put raw line breaks inside strings, and there is one way to read them.
         return json.loads(text, strict=False)
     except RecursionError:
         raise OverLimit(f"nested deeper than the limit of {MAX_DEPTH} levels") from None
-    except ValueError as error:
-        raise NotJson(f"not valid JSON ({error})") from None
+    except json.JSONDecodeError as error:
+        raise NotJson(f"not valid JSON ({_flaw(error)})") from None
+    except UnicodeError:
+        raise NotJson("not valid JSON (it is not UTF-8)") from None
+    except ValueError:
+        raise NotJson("a number is too large") from None
+
+
+def _flaw(error: json.JSONDecodeError) -> str:
+    """A model cannot count columns, so it is shown the place."""
+    rest = error.doc[error.pos : error.pos + 30]
+    if not rest or error.msg.startswith("Unterminated"):
+        return "it is cut off before its end"
+    return f"{error.msg.removesuffix(' at')} at {quote(rest)}"
 
 
 def path_text(path: Sequence[str | int]) -> str:
-    """`("rows", 2, "id")` as `rows[2].id`."""
-    parts = (f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in path)
-    return "".join(parts).removeprefix(".")
+    """`("rows", 2, "id")` as `rows[2].id`, always on one line."""
+    return "".join(map(_step_text, path)).removeprefix(".")
+
+
+def _step_text(step: str | int) -> str:
+    if isinstance(step, str) and re.fullmatch(r"[\w$@-]{1,80}", step):
+        return f".{step}"
+    return f"[{quote(step, 80)}]"

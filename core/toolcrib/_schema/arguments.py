@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -10,17 +11,16 @@ from toolcrib._base.errors import ToolError
 from toolcrib._base.frozen import copy_json
 from toolcrib._base.text import quote
 from toolcrib._base.values import NotJson, OverLimit, PlainCopier, parse_json, path_text
-from toolcrib._schema.edit import parameter_schemas
-from toolcrib._schema.explain import Explainer, Mistake
+from toolcrib._schema.explain import MOST_MISTAKES, Explainer, Mistake
+from toolcrib._schema.pins import schema_of_parameter
 from toolcrib._schema.repair import repair
 from toolcrib._schema.validator import Validator
 from toolcrib._schema.walk import Schema, type_of
 
 Arguments = dict[str, Any]
-# Turns JSON arguments into the handler's own types, adding what it cannot turn to the list.
+# Turns JSON arguments into the handler's own types, adding what it cannot turn to the list,
+# unless the list already says so.
 Convert = Callable[[Arguments, list[Mistake]], Arguments]
-
-_MOST_MISTAKES = 20
 
 
 class ArgumentChecker:
@@ -46,7 +46,7 @@ class ArgumentChecker:
             whole = {**given, **copy_json(self._pins)} if self._pins else given
             valid = self._validator.is_valid(whole)
             if not valid or copier.saw_whole_float:
-                mended = repair(self._validator, whole)
+                mended = repair(self._validator, whole, copier.saw_whole_float)
                 if self._validator.is_valid(mended):
                     whole, valid = mended, True
                 elif not valid:
@@ -68,19 +68,19 @@ class ArgumentChecker:
         root = self._validator.root
         unknown = (self._explainer.unknown_key(root, key) for key in intruders)
         every = chain(unknown, self._explainer.mistakes(root, whole))
-        found = list(islice(every, _MOST_MISTAKES + 1))
-        if len(found) <= _MOST_MISTAKES:
-            # A bad date fits its schema, and only the conversion finds it.
-            faulty = {path[0] for path, _ in found if path}
-            self._convert({k: v for k, v in whole.items() if k not in faulty}, found)
+        found = list(islice(every, MOST_MISTAKES + 1))
+        if len(found) <= MOST_MISTAKES:
+            # A bad date fits its schema, and only the conversion finds it. An author's
+            # validator that trips over the other mistakes must not hide them.
+            with suppress(Exception):
+                self._convert(whole, found)
         return found
 
 
 def check_pins(schema: Schema, pins: Arguments) -> tuple[Arguments, list[Mistake]]:
     """The pins, repaired as a model's arguments would be, and what is still wrong with them."""
     validator = Validator(schema)
-    parameters = parameter_schemas(validator.root)
-    alone = {name: parameters.get(name, True) for name in pins}
+    alone = {name: schema_of_parameter(validator.root, name) for name in pins}
     validator = Validator({"properties": alone, "required": list(pins)} | _definitions(validator))
     mended = repair(validator, pins)
     return mended, list(islice(Explainer(validator).mistakes(validator.root, mended), 20))
@@ -93,7 +93,10 @@ def _definitions(validator: Validator) -> Schema:
 def _as_object(sent: object) -> Any:
     for _ in range(2):  # some models encode the object twice
         if isinstance(sent, str | bytes):
-            sent = parse_json(sent) if sent.strip() else None
+            try:
+                sent = parse_json(sent)
+            except NotJson as error:
+                raise NotJson(f"{error}; send one whole JSON object and nothing else") from None
     if sent is None:
         return {}
     plain = sent if isinstance(sent, dict) else PlainCopier().copy(sent)
@@ -108,7 +111,7 @@ def _refusal(mistakes: Iterable[Mistake]) -> ToolError:
 
 
 def _lines(mistakes: list[Mistake]) -> Iterator[str]:
-    for path, reason in mistakes[:_MOST_MISTAKES]:
+    for path, reason in mistakes[:MOST_MISTAKES]:
         yield f"- {path_text(path) or 'arguments'}: {reason}"
-    if len(mistakes) > _MOST_MISTAKES:
+    if len(mistakes) > MOST_MISTAKES:
         yield "- and more"

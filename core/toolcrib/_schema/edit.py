@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from toolcrib._schema.pins import settle
 from toolcrib._schema.refs import expand
 from toolcrib._schema.walk import IN_PLACE, Schema, children, nodes
 
@@ -26,10 +27,12 @@ def parameter_schemas(schema: Schema) -> dict[str, Any]:
     return found
 
 
-def edited(schema: Schema, removed: Collection[str], descriptions: Mapping[str, str]) -> Schema:
-    """`schema`, which is changed, without some parameters and with new words for others."""
+def edited(schema: Schema, removed: Mapping[str, Any], descriptions: Mapping[str, str]) -> Schema:
+    """`schema`, which is changed, without the pinned parameters and with new words for others."""
     if any("$ref" in node for _, node in nodes(schema)):
         schema = expand(schema)  # a reference may point into what goes
+    if removed:
+        settle(schema, removed, schema.get("$defs", {}))
     for node in list(top_nodes(schema)):
         if "properties" in node:
             node["properties"] = {
@@ -39,8 +42,6 @@ def edited(schema: Schema, removed: Collection[str], descriptions: Mapping[str, 
             }
         if "required" in node:
             node["required"] = [name for name in node["required"] if name not in removed]
-        if "dependentRequired" in node:
-            _settle_dependencies(node, removed)
     if schema.get("required") == []:
         del schema["required"]
     if not any("$ref" in node for _, node in nodes({**schema, "$defs": {}})):
@@ -52,13 +53,3 @@ def _described(child: Any, description: str | None) -> Any:
     if description is None or child is False:
         return child
     return {**({} if child is True else child), "description": description}
-
-
-def _settle_dependencies(node: Schema, removed: Collection[str]) -> None:
-    """A pinned parameter is always there, so what it needs is always needed."""
-    for name, needs in node.pop("dependentRequired").items():
-        needs = [other for other in needs if other not in removed]
-        if name in removed:
-            node["required"] = list(dict.fromkeys([*node.get("required", ()), *needs]))
-        elif needs:
-            node.setdefault("dependentRequired", {})[name] = needs

@@ -22,6 +22,7 @@ from toolcrib._schema.walk import (
 
 DEFS = "#/$defs/"
 _ADDRESSING = frozenset({"$ref", "$id", "$anchor", "$dynamicAnchor", "$schema", *DEFINITIONS})
+_CIRCLE = "has references that lead round in a circle"
 _LONGEST_CHAIN = 200  # of subschemas and references: it keeps the walk off Python's own limit
 
 
@@ -45,6 +46,10 @@ class _Expansion:
         self._measure(self._root, "root", ())
         parts = [self._measured[key] for key in {id(self._root), *self._recursive}]
         _check_limits(sum(size for size, _ in parts), max(depth for _, depth in parts))
+        if self._recursive:
+            weights: dict[int, tuple[int, int] | None] = {}
+            for node in (self._root, *(node for _, node in self._recursive.values())):
+                self._weigh(node, weights)
         expanded = self._body(self._root, at_root=True)
         if self._recursive:
             expanded["$defs"] = {name: self._body(node) for name, node in self._recursive.values()}
@@ -54,7 +59,7 @@ class _Expansion:
         """The size and depth that `node` adds to its parent once it is expanded."""
         key = id(node)
         if key in same_value:
-            raise SchemaError("has references that lead round in a circle")
+            raise SchemaError(_CIRCLE)
         if key in self._open and key not in self._recursive:
             self._recursive[key] = (self._free_name(node, name), node)
         elif key not in self._measured and key not in self._open and isinstance(node, dict):
@@ -80,6 +85,35 @@ class _Expansion:
         _check_limits(size, depth)
         return size, depth
 
+    def _weigh(self, node: Any, weights: dict[int, tuple[int, int] | None]) -> tuple[int, int]:
+        """The size and depth of all that one value meets at `node`.
+
+        A reference that stays is small, but a value must still fit what it leads to.
+        """
+        if not isinstance(node, dict):
+            return 5, 1
+        if id(node) not in weights:
+            weights[id(node)] = None
+            self._open.add(id(node))
+            if len(self._open) > _LONGEST_CHAIN:
+                _check_limits(0, _LONGEST_CHAIN)
+            size, depth = self._measured[id(node)][0], 1
+            parts = [(child, 1) for steps, child in children(node) if steps[0] in IN_PLACE]
+            for part, level in parts + (
+                [(self._target(node["$ref"]), 0)] if "$ref" in node else []
+            ):
+                inner = self._weigh(part, weights)
+                counted = (
+                    20 if id(part) in self._recursive else self._measured.get(id(part), inner)[0]
+                )
+                size, depth = size + inner[0] - counted, max(depth, inner[1] + level)
+            _check_limits(size, depth)
+            self._open.remove(id(node))
+            weights[id(node)] = size, depth
+        if (weight := weights[id(node)]) is None:
+            raise SchemaError(_CIRCLE)
+        return weight
+
     def _free_name(self, node: Schema, fallback: str) -> str:
         stem = re.sub(r"[^A-Za-z0-9_]", "", str(node.get("title") or fallback)) or "root"
         return free_name(stem, {name for name, _ in self._recursive.values()})
@@ -90,7 +124,14 @@ class _Expansion:
         return self._body(node) if isinstance(node, dict) else node
 
     def _body(self, node: Schema, at_root: bool = False) -> Schema:
-        own = map_children({k: v for k, v in node.items() if k not in _ADDRESSING}, self._use)
+        own = {k: v for k, v in node.items() if k not in _ADDRESSING}
+        if at_root and self._recursive:
+            # The root's branches are spelt out too, so that every parameter is in plain sight.
+            branches = {k: v for k, v in own.items() if k in IN_PLACE}
+            own |= map_children({k: v for k, v in own.items() if k not in IN_PLACE}, self._use)
+            own |= map_children(branches, lambda branch: self._body(branch, at_root=True))
+        else:
+            own = map_children(own, self._use)
         if "$ref" not in node:
             return own
         target = self._target(node["$ref"])

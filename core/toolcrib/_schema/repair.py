@@ -8,39 +8,57 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from toolcrib._base.values import NotJson, PlainCopier, parse_json
+from toolcrib._schema.explain import MOST_MISTAKES
 from toolcrib._schema.validator import Validator
-from toolcrib._schema.walk import UNIONS, Schema, stated_types, type_of
+from toolcrib._schema.walk import UNIONS, Schema, choices, members, nodes, stated_types, type_of
+
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,99}))(\.0+)?")
 
 
-def repair(validator: Validator, value: Any) -> Any:
-    """`value` with every repair made that helps. It may still be invalid, and is not changed."""
-    return _Repair(validator).mend(validator.root, value, 1)
+def repair(validator: Validator, value: Any, whole_floats: bool = True) -> Any:
+    """`value` with every repair made that helps. It may still be invalid, and is not changed.
+
+    Without `whole_floats`, `value` holds none, so a part that fits need not be looked into.
+    """
+    return _Repair(validator, whole_floats).mend(validator.root, value, 1)
 
 
 class _Repair:
-    def __init__(self, validator: Validator) -> None:
+    def __init__(self, validator: Validator, whole_floats: bool) -> None:
         self._validator = validator
+        self._whole_floats = whole_floats
+        self._beyond_repair = 0
+        self._integers: dict[int, bool] = {}
         # Unions in a recursive schema reach one value by exponentially many ways.
         self._done: dict[tuple[int, int], tuple[Any, Any]] = {}
 
     def mend(self, node: Any, value: Any, level: int) -> Any:
         if not isinstance(node, dict) or not node:
             return value
-        if not isinstance(value, dict | list):
-            if not isinstance(value, float) and self._validator.accepts(node, value):
-                return value
+        nested = isinstance(value, dict | list)
+        may_hide_float = (nested or type(value) is float) and self._may_need_integers(node)
+        if not may_hide_float and self._validator.accepts(node, value):
+            return value
+        if not nested or "$defs" not in self._validator.root:
             return self._mend(node, value, level)
         key = (id(node), id(value))
         if key not in self._done:
-            self._done[key] = (value, value)
             self._done[key] = (value, self._mend(node, value, level))
         return self._done[key][1]
 
+    def _may_need_integers(self, node: Schema) -> bool:
+        if self._whole_floats and id(node) not in self._integers:
+            self._integers[id(node)] = any(
+                "$ref" in part or "integer" in stated_types(part) for _, part in nodes(node)
+            )
+        return self._whole_floats and self._integers[id(node)]
+
     def _mend(self, node: Schema, value: Any, level: int) -> Any:
-        value = _convert(value, stated_types(node), level)
+        value = self._converted(node, value, stated_types(node), level)
         if isinstance(value, dict | list):
             value = self._members(node, value, level)
         for part in self._validator.conjuncts(node, value):
@@ -50,20 +68,42 @@ class _Repair:
                 value = self._union(node[keyword], value, level)
         return value
 
-    def _members(self, node: Schema, value: dict[str, Any] | list[Any], level: int) -> Any:
-        mended: dict[Any, Any] = {}
-        changed = False
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if item is None and self._means_absent(node, key):
-                changed = True
-                continue
-            mended[key] = item
-            for schema in self._validator.member_schemas(node, key):
-                mended[key] = self.mend(schema, mended[key], level + 1)
-            changed |= mended[key] is not item
-        if not changed:
+    def _converted(self, node: Schema, value: Any, types: list[str], level: int) -> Any:
+        if isinstance(value, float) and "integer" in types and "number" not in types:
+            return int(value) if value.is_integer() else value
+        if not isinstance(value, str) or not types:
             return value
-        return mended if isinstance(value, dict) else list(mended.values())
+        if "string" in types and (not choices(node) or value in choices(node)):
+            return value
+        copier = PlainCopier()
+        value = _from_text(value, [name for name in types if name != "string"], copier, level)
+        self._whole_floats |= copier.saw_whole_float
+        return value
+
+    def _members(self, node: Schema, value: Any, level: int) -> Any:
+        validator = self._validator
+        keys: Iterable[Any] = validator.misfits(node, value)
+        if self._may_need_integers(node):
+            keys = (key for key, _ in members(value))
+        mended = value
+        for key in keys:
+            item, before = value[key], self._beyond_repair
+            if item is None and self._means_absent(node, key):
+                mended = value.copy() if mended is value else mended
+                del mended[key]
+                continue
+            fits = True
+            for schema in validator.member_schemas(node, key):
+                item = self.mend(schema, item, level + 1)
+                fits = fits and validator.accepts(schema, item)
+            if item is not value[key]:
+                mended = value.copy() if mended is value else mended
+                mended[key] = item
+            if not fits:
+                self._beyond_repair = max(self._beyond_repair, before + 1)
+                if self._beyond_repair > MOST_MISTAKES:
+                    break  # the value is lost, and the answer has no room for more
+        return mended
 
     def _means_absent(self, node: Schema, key: str | int) -> bool:
         return (
@@ -78,38 +118,37 @@ class _Repair:
         if fitting:
             readings = [self.mend(branch, value, level) for branch in fitting]
             return value if any(reading is value for reading in readings) else readings[0]
-        if isinstance(value, str) and any(b.get("type") == "string" for b in _open(branches)):
+        if isinstance(value, str) and any(map(_takes_free_text, branches)):
             return value
+        before = self._beyond_repair
         for branch in branches:
-            if accepts(branch, mended := self.mend(branch, value, level)):
+            mended = self.mend(branch, value, level)
+            self._beyond_repair = before
+            if accepts(branch, mended):
                 return mended
         # Nothing fits. Mend what can be, so that the model hears only of its real mistakes.
         types = [name for branch in branches for name in self._validator.types(branch)]
-        value = _convert(value, types, level)
+        value = self._converted({}, value, types, level)
         return self.mend(self._validator.likeliest(branches, value), value, level)
 
 
-def _open(branches: list[Any]) -> list[Schema]:
-    """The branches that are not a mere list of values."""
-    return [b for b in branches if isinstance(b, dict) and not b.keys() & {"enum", "const"}]
+def _takes_free_text(branch: Any) -> bool:
+    if not isinstance(branch, dict) or choices(branch):
+        return False
+    inner = (part for keyword in UNIONS for part in branch.get(keyword, ()))
+    return "string" in stated_types(branch) or any(map(_takes_free_text, inner))
 
 
-def _convert(value: Any, types: list[str], level: int) -> Any:
-    if isinstance(value, str) and types and "string" not in types:
-        return _from_text(value, types, level)
-    if isinstance(value, float) and "integer" in types and "number" not in types:
-        return int(value) if value.is_integer() else value
-    return value
-
-
-def _from_text(text: str, types: list[str], level: int) -> Any:
+def _from_text(text: str, types: list[str], copier: PlainCopier, level: int) -> Any:
     bare = text.strip()
+    if not bare.removeprefix("\ufeff").strip():
+        return text
     if "boolean" in types and bare.lower() in ("true", "false"):
         return bare.lower() == "true"
-    if "integer" in types and (whole := re.fullmatch(r"(-?(?:0|[1-9][0-9]{0,99}))(\.0+)?", bare)):
+    if "integer" in types and (whole := _WHOLE.fullmatch(bare)):
         return int(whole[1])
     try:
-        parsed = PlainCopier().copy(parse_json(bare), level)
+        parsed = copier.copy(parse_json(bare), level)
     except NotJson:
         return text
     kind = type_of(parsed)

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+import marshal
 from collections.abc import Callable, Iterator
+from itertools import compress, count, islice
+from operator import not_
 from typing import Any, NoReturn
 
 from toolcrib._base.values import path_text
 from toolcrib._schema.refs import DEFS, expand
-from toolcrib._schema.walk import UNIONS, Schema, SchemaError, stated_types, type_of
+from toolcrib._schema.walk import (
+    UNIONS,
+    Schema,
+    SchemaError,
+    choices,
+    members,
+    stated_types,
+    type_of,
+)
 
 Test = Callable[[Any], bool]
 
@@ -43,9 +54,10 @@ class Validator:
 
     def accepts(self, node: Any, value: Any) -> bool:
         """Whether `value` fits `node`, which must be a part of `root`."""
-        if isinstance(node, bool):
-            return node
-        return (self._tests.get(id(node)) or self._build(id(node), node))(value)
+        return node if isinstance(node, bool) else self._test(node)(value)
+
+    def _test(self, node: Schema) -> Test:
+        return self._tests.get(id(node)) or self._build(id(node), node)
 
     def accepts_keywords(self, node: Schema, keywords: tuple[str, ...], value: Any) -> bool:
         """Whether `value` fits these keywords of `node`, whatever the others say."""
@@ -54,13 +66,35 @@ class Validator:
         return test(value)
 
     def _build(self, key: object, node: Schema) -> Test:
-        self._tests[key] = test = build_validator({**node, "$defs": self._definitions})
+        # Expansion makes many equal parts. They share one test.
+        content = marshal.dumps(node, 2)
+        if content not in self._tests:
+            whole = {**node, "$defs": self._definitions} if b"$ref" in content else node
+            self._tests[content] = build_validator(whole)
+        self._tests[key] = test = self._tests[content]
         return test
+
+    def misfits(self, node: Schema, value: dict[str, Any] | list[Any]) -> Iterator[Any]:
+        """The keys or indexes, in order, of the members that do not fit what `node` gives them."""
+        rest = node.get("items") if isinstance(value, list) else None
+        singly = len(node.get("prefixItems", ())) if isinstance(rest, dict) else len(value)
+        for key, item in islice(members(value), singly):
+            if not all(self.accepts(schema, item) for schema in self.member_schemas(node, key)):
+                yield key
+        if isinstance(rest, dict):  # a list may have millions, so no Python runs for those that fit
+            verdicts = map(self._test(rest), islice(value, singly, None))
+            yield from compress(count(singly), map(not_, verdicts))
+
+    def resolved(self, node: Any) -> Any:
+        """What `node` refers to, or else `node`."""
+        if isinstance(node, dict) and "$ref" in node:
+            return self._definitions[node["$ref"].removeprefix(DEFS)]
+        return node
 
     def conjuncts(self, node: Schema, value: Any) -> Iterator[Any]:
         """The other schemas that `value` must fit because it must fit `node`."""
         if "$ref" in node:
-            yield self._definitions[node["$ref"].removeprefix(DEFS)]
+            yield self.resolved(node)
         yield from node.get("allOf", ())
         if "if" in node:
             yield node.get("then" if self.accepts(node["if"], value) else "else", True)
@@ -78,18 +112,18 @@ class Validator:
                 found.append(child)
         return found or [node.get("additionalProperties", True)]
 
-    def types(self, node: Any, depth: int = 8) -> list[str]:
+    def types(self, node: Any) -> list[str]:
         """The types that `node` allows, looking through unions and references. Empty for any."""
-        if not isinstance(node, dict) or not depth:
+        if not isinstance(node, dict):
             return []
         if stated := stated_types(node):
             return stated
         for keyword in UNIONS:
-            each = [self.types(branch, depth - 1) for branch in node.get(keyword, ())]
+            each = [self.types(branch) for branch in node.get(keyword, ())]
             if each and all(each):
                 return list(dict.fromkeys(name for names in each for name in names))
-        inner = (self.types(part, depth - 1) for part in self.conjuncts(node, None))
-        return next(filter(None, inner), [])
+        parts = [self.resolved(node)] if "$ref" in node else []
+        return next(filter(None, map(self.types, [*parts, *node.get("allOf", ())])), [])
 
     def allows_type(self, node: Any, value: Any) -> bool:
         allowed, actual = self.types(node), type_of(value)
@@ -105,12 +139,17 @@ class Validator:
             found = [b for b, score in zip(found, scores, strict=True) if score == max(scores)]
         return found[0] if len(found) == 1 else None
 
+    def properties(self, node: Any) -> Schema:
+        """The properties that `node` names, with those of what it is always joined to."""
+        if not isinstance(node, dict):
+            return {}
+        found: Schema = self.properties(self.resolved(node)) if "$ref" in node else {}
+        for part in node.get("allOf", ()):
+            found |= self.properties(part)
+        return {**found, **node.get("properties", {})}
+
     def _likeness(self, branch: Schema, value: dict[str, Any]) -> tuple[int, int]:
         """How many of the branch's tags the object matches, then how many of its keys it has."""
-        if "$ref" in branch:
-            branch = self._definitions[branch["$ref"].removeprefix(DEFS)]
-        shared = {k: v for k, v in branch.get("properties", {}).items() if k in value}
-        tags = [
-            k for k, v in shared.items() if isinstance(v, dict) and v.keys() & {"const", "enum"}
-        ]
+        shared = {k: v for k, v in self.properties(branch).items() if k in value}
+        tags = [k for k, v in shared.items() if choices(v)]
         return sum(1 if self.accepts(shared[k], value[k]) else -1 for k in tags), len(shared)

@@ -6,7 +6,7 @@ for a schema.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from toolcrib._base.values import Path
@@ -94,5 +94,16 @@ def stated_types(node: Any) -> list[str]:
         return []
     if "type" in node:
         return list(node["type"]) if isinstance(node["type"], list) else [node["type"]]
-    values = [node["const"]] if "const" in node else node.get("enum", ())
-    return list(dict.fromkeys(map(type_of, values)))
+    return list(dict.fromkeys(map(type_of, choices(node))))
+
+
+def choices(node: Any) -> list[Any]:
+    """The values that a node's own `const` or `enum` lists. Empty if it has neither."""
+    if not isinstance(node, dict):
+        return []
+    return [node["const"]] if "const" in node else node.get("enum", [])
+
+
+def members(value: dict[str, Any] | list[Any]) -> Iterable[tuple[Any, Any]]:
+    """An object's keys or a list's indexes, each with its value."""
+    return value.items() if isinstance(value, dict) else enumerate(value)
