@@ -5,21 +5,25 @@ from __future__ import annotations
 import sys
 from collections import ChainMap
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from inspect import Parameter
-from types import CodeType, NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from operator import or_
+from types import CodeType, GenericAlias, NoneType, SimpleNamespace, UnionType
+from typing import Annotated, Any, ForwardRef, Literal, Union, get_args, get_origin, get_type_hints
 
 from toolcrib._base.context import Context
 
 # What `if TYPE_CHECKING:` most often hides. The author's own names come first.
 _FALLBACKS = {"Context": Context, "toolcrib": sys.modules["toolcrib"]}
+_QUALIFIERS = ("Required", "NotRequired", "ReadOnly")
 
 
 class Namespace:
     """The names visible where one function was written."""
 
     def __init__(self, function: Any, local_names: Mapping[str, Any] | None) -> None:
+        if variables := getattr(function, "__type_params__", ()):
+            local_names = {**(local_names or {}), **{each.__name__: each for each in variables}}
         self.local_names = local_names
         self._globals: dict[str, Any] = getattr(function, "__globals__", {})
 
@@ -40,8 +44,26 @@ class Namespace:
 
     def resolve(self, annotation: Any) -> Any:
         """An evaluated annotation with every quoted name in it looked up."""
-        holder = SimpleNamespace(__annotations__={"it": annotation})
-        return get_type_hints(holder, self._globals, self._visible(), include_extras=True)["it"]
+        return resolved(annotation, self._globals, self._visible())
+
+
+def resolved(annotation: Any, global_names: dict[str, Any], local_names: Any) -> Any:
+    holder = SimpleNamespace(__annotations__={"it": _with_forward_refs(annotation)})
+    return get_type_hints(holder, global_names, local_names, include_extras=True)["it"]
+
+
+def _with_forward_refs(annotation: Any) -> Any:
+    """Python 3.10 leaves the name in `list["Row"]` as text, and never looks it up."""
+    origin = get_origin(annotation)
+    if sys.version_info >= (3, 11) or origin in (None, Literal):
+        return annotation
+    before = getattr(annotation, "__args__", ())
+    after = tuple(ForwardRef(a) if isinstance(a, str) else _with_forward_refs(a) for a in before)
+    if all(new is old for new, old in zip(after, before, strict=True)):
+        return annotation
+    if isinstance(annotation, GenericAlias):
+        return GenericAlias(origin, after)
+    return reduce(or_, after) if origin is UnionType else annotation.copy_with(after)
 
 
 @lru_cache(maxsize=4096)
@@ -49,7 +71,37 @@ def _code(text: str) -> CodeType:
     return compile(text.strip(), "<annotation>", "eval")
 
 
+def unaliased(annotation: Any) -> Any:
+    """What a `type` statement stands for."""
+    seen = set()
+    while type(annotation).__name__ == "TypeAliasType" and annotation not in seen:
+        seen.add(annotation)
+        annotation = annotation.__value__
+    return annotation
+
+
+def unpacked_keywords(annotation: Any, names: Namespace) -> list[Parameter] | None:
+    """The parameters that `**kwargs: Unpack[Options]` stands for. None for any other."""
+    if getattr(get_origin(annotation), "_name", None) != "Unpack":
+        return None
+    import typing_extensions
+
+    options = get_args(names.resolve(annotation))[0]
+    hints = typing_extensions.get_type_hints(options, None, names.local_names, include_extras=True)
+    found = []
+    for name, hint in hints.items():
+        required = name in options.__required_keys__
+        # The class itself misses these words where its annotations are text.
+        while (word := getattr(get_origin(hint), "_name", None)) in _QUALIFIERS:
+            required = required if word == "ReadOnly" else word == "Required"
+            hint = get_args(hint)[0]
+        default = Parameter.empty if required else None
+        found.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=hint))
+    return found
+
+
 def is_context(annotation: Any) -> bool:
+    annotation = unaliased(annotation)
     origin = get_origin(annotation)
     if origin is Annotated:
         return is_context(get_args(annotation)[0])

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import re
 from inspect import cleandoc
+from textwrap import dedent, indent
 
 # Only the block of parameters is cut out and parsed, so examples and notes stay as written.
 _GOOGLE = re.compile(
     r"^(?:Args|Arguments|Parameters|Params|Keyword Args|Keyword Arguments):[ \t]*\n"
     r"((?:\n*[ \t]+\S.*\n)+)",
-    re.MULTILINE,
+    re.MULTILINE | re.IGNORECASE,
 )
 _NUMPY = re.compile(
     r"^(?:Parameters|Other Parameters|Arguments|Args)[ \t]*\n-{3,}[ \t]*\n"
-    r"((?:(?!.+\n-{3,}[ \t]*\n).*\n)+)",
+    # Up to the next heading, or to a paragraph that is no entry.
+    r"((?:(?!.+\n-{3,}[ \t]*\n)(?!\n[A-Z]\w*:\n)"
+    r"(?!\n(?![*\w]+(?:, *[*\w]+)*(?: *:.*)?\n)\S).*\n)+)",
     re.MULTILINE,
 )
 _SPHINX = re.compile(
-    r"^(:(?:param|parameter|arg|argument|key|keyword|type) .*\n(?:[ \t]+\S.*\n)*)", re.MULTILINE
+    r"^(:(?:param|parameter|arg|argument|key|keyword|type) .*\n(?:\n*[ \t]+\S.*\n)*)", re.MULTILINE
 )
 _STYLES = (
     (_GOOGLE, "GOOGLE", "Args:\n"),
@@ -32,7 +35,7 @@ def split_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
     described: dict[str, str] = {}
     for pattern, style, heading in _STYLES:
         blocks = pattern.findall(text)
-        found = _parse("\n" + heading + "".join(blocks), style) if blocks else None
+        found = _parse("\n" + heading + _untyped(blocks, style), style) if blocks else None
         if found is not None:
             described.update(found)
             text = re.sub(r"\n{3,}", "\n\n", pattern.sub("", text))
@@ -46,6 +49,16 @@ def _dedented(docstring: str) -> str:
         heading, _, entries = text.partition("\n")
         return heading + "\n" + re.sub(r"(?m)^(?=.)", "    ", entries)
     return text
+
+
+def _untyped(blocks: list[str], style: str) -> str:
+    """Entries without bullets and types, whose spaces and colons the parser misreads."""
+    if style == "GOOGLE" and any(re.search(r"[(*-]", block) for block in blocks):
+        entry = r"(?m)^(?:[-*] +)?([*`\w]+) *(?:\(.*?\) *)?:"
+        return indent("".join(re.sub(entry, r"\1:", dedent(block)) for block in blocks), "    ")
+    if style == "REST":
+        return re.sub(r"(?m)^:(\w+) [^:\n]* ([*\w]+):", r":\1 \2:", "".join(blocks))
+    return "".join(blocks)
 
 
 def _parse(block: str, style: str) -> dict[str, str] | None:

@@ -81,6 +81,7 @@ def _schemas(
         parameters = signature.read_parameters(docs)
     else:
         parameters = read_parameters(mark.parameters)
+        signature.follow(parameters)
     if mark.output_schema is None:
         return parameters, signature.read_output()
     return parameters, read_schema(mark.output_schema)
@@ -127,8 +128,16 @@ def _docstring(handler: Callable[..., Any]) -> str | None:
     inner = _without_partials(handler)
     if isinstance(inner, FunctionType | MethodType):
         return inner.__doc__ or inspect.getdoc(inner)
+    if isinstance(inner, type):
+        # An inherited `__init__` speaks of the base, and `dataclass` writes a signature here.
+        own = None if str(inner.__doc__).startswith(f"{inner.__name__}(") else inner.__doc__
+        return "\n\n".join(map(inspect.cleandoc, filter(None, [own, _init_doc(inner)])))
     function = innermost(inner)
     return (function.__doc__ if isinstance(function, FunctionType) else None) or inner.__doc__
+
+
+def _init_doc(cls: type) -> str | None:
+    return vars(cls)["__init__"].__doc__ if "__init__" in vars(cls) else None
 
 
 def _is_async(handler: Callable[..., Any]) -> bool:

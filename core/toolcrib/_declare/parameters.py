@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import is_dataclass
 from functools import partial
 from inspect import Parameter
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from types import GenericAlias, NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
-from toolcrib._base.values import NotJson, OverLimit, PlainCopier
-from toolcrib._declare.annotations import Namespace
+from toolcrib._declare.annotations import Namespace, unaliased
+from toolcrib._declare.defaults import copier_of, shown_default
 from toolcrib._declare.plain import needs_conversion, plain_schema
 from toolcrib._schema.explain import Mistake
 from toolcrib._schema.walk import Schema
+
+_NO_NOTES = (type, GenericAlias, UnionType)
 
 Converter = Callable[[str, Any, list[Mistake]], Any]
 
@@ -34,48 +35,77 @@ def read_input(parameter: Parameter, hint: Any, names: Namespace, doc: str | Non
     default = parameter.default
     if _is_field(default):
         hint, default = Annotated[hint, default], Parameter.empty
-    schema, converter = _type_of(hint, names)
-    schema = dict(schema)
-    key, make_default = parameter.name, None
-    for note in get_args(hint)[1:] if get_origin(hint) is Annotated else ():
-        if isinstance(note, str):
-            doc = note
+    plain = plain_schema(hint)
+    converter: Converter | None
+    if plain is None:
+        schema, converter = _rich(hint, names, default)
+    else:
+        schema, converter = dict(plain), _Floats(hint) if needs_conversion(plain) else None
+    key = parameter.name
+    make_default: Callable[[], Any] | None = None
+    for note in () if type(hint) in _NO_NOTES else _notes(hint):
+        if isinstance(text := getattr(note, "documentation", note), str):
+            doc = text
         elif _is_field(note):
             doc = note.description or doc
             key = note.validation_alias if isinstance(note.validation_alias, str) else key
             if not note.is_required() and default is Parameter.empty:
                 make_default = partial(note.get_default, call_default_factory=True)
                 default = None if note.default_factory else note.default
-    if make_default is None and _is_mutable(default):
-        make_default = partial(deepcopy, default)
+    make_default = make_default or copier_of(default)
     schema.pop("default", None)
-    if (shown := _json_form(default)) is not None:
+    if (shown := shown_default(default, plain is None)) is not None:
         schema["default"] = shown
     if doc:
         schema["description"] = doc
     return Input(key, parameter.name, schema, default is Parameter.empty, converter, make_default)
 
 
-def _type_of(hint: Any, names: Namespace) -> tuple[Schema, Converter | None]:
-    schema = plain_schema(hint)
-    if schema is not None:
-        return schema, _LateConverter(hint) if needs_conversion(schema) else None
+def _notes(hint: Any) -> tuple[Any, ...]:
+    """What `Annotated` says of the parameter as a whole."""
+    hint = unaliased(hint)
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        return (*_notes(arguments[0]), *arguments[1:])
+    if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
+        # A `Field` in here speaks of one member, and pydantic has put it there.
+        return tuple(note for part in arguments for note in _notes(part) if not _is_field(note))
+    return ()
+
+
+def _rich(hint: Any, names: Namespace, default: Any) -> tuple[Schema, Converter]:
     from toolcrib._declare.rich_types import rich_type
 
-    rich = rich_type(names.resolve(hint), names.local_names)
-    return rich.schema("validation"), rich.convert
+    hint = names.resolve(hint)
+    try:
+        rich = rich_type(hint, names.local_names)
+    except Exception:
+        # In `float | NotGiven = NOT_GIVEN`, the sentinel's class is not for a model to send.
+        parts = get_args(hint) if get_origin(hint) in (Union, UnionType) else ()
+        if default is None or type(default) not in parts:
+            raise
+        others: Any = tuple(part for part in parts if part is not type(default))
+        rich = rich_type(Union[others], names.local_names)  # noqa: UP007
+    return dict(rich.schema("validation")), rich.convert
 
 
-class _LateConverter:
-    """For plain types that hold a float: pydantic is not imported before a call needs it."""
+class _Floats:
+    """For plain types that hold a float. Pydantic is not imported before a call needs it."""
 
     def __init__(self, hint: Any) -> None:
         self._hint = hint
+        self._is_scalar = hint in (float, float | None)
         self._convert: Converter | None = None
 
     def __call__(self, key: str, value: Any, mistakes: list[Mistake]) -> Any:
-        if type(value) is float:
+        if type(value) is float or value is None:
             return value
+        if self._is_scalar and type(value) is int:
+            try:
+                return float(value)
+            except OverflowError:
+                mistakes.append(((key,), "the number is too large"))
+                return None
         if self._convert is None:
             from toolcrib._declare.rich_types import rich_type
 
@@ -86,22 +116,3 @@ class _LateConverter:
 def _is_field(value: object) -> bool:
     fields = sys.modules.get("pydantic.fields")
     return fields is not None and isinstance(value, fields.FieldInfo)
-
-
-def _is_mutable(value: object) -> bool:
-    if isinstance(value, list | dict | set | bytearray):
-        return True
-    return not isinstance(value, type) and (is_dataclass(value) or hasattr(value, "model_copy"))
-
-
-def _json_form(default: Any) -> Any:
-    if default is Parameter.empty or type(default) is object:
-        return None
-    try:
-        return PlainCopier().copy(default)
-    except OverLimit:
-        return None
-    except NotJson:
-        from toolcrib._declare.rich_types import json_form
-
-        return json_form(default)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from toolcrib._schema.walk import Schema, type_of
 
@@ -27,6 +27,8 @@ def plain_schema(annotation: Any) -> Schema | None:
     if origin is None:
         return _SIMPLE.get(annotation) if isinstance(annotation, Hashable) else None
     arguments = get_args(annotation)
+    if origin is Annotated and all(isinstance(note, str) for note in arguments[1:]):
+        return plain_schema(arguments[0])
     if origin is Literal:
         return _literal(arguments)
     if origin not in (list, dict, Union, UnionType) or not arguments:
@@ -35,11 +37,13 @@ def plain_schema(annotation: Any) -> Schema | None:
     if None in parts:
         return None
     if origin is list:
-        return {"type": "array", "items": parts[0]}
+        return {"type": "array", "items": parts[0]} if len(parts) == 1 else None
     if origin is dict:
         if arguments[0] is not str or len(parts) != 2:
             return None
         return {"type": "object", "additionalProperties": parts[1] or True}
+    if any(not part or "anyOf" in part or parts.count(part) > 1 for part in parts):
+        return None  # pydantic merges these
     return {"anyOf": sorted(parts, key=lambda part: part == {"type": "null"})}
 
 

@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import json
-import sys
-import typing
 import warnings
-from collections.abc import Callable, Mapping
-from functools import lru_cache, reduce
-from operator import or_
-from pathlib import PurePath
-from types import UnionType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any
 
-import typing_extensions
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_jsonable_python
 
-from toolcrib._base.values import Path, is_json
-from toolcrib._schema.explain import Mistake
-from toolcrib._schema.refs import expand
-from toolcrib._schema.validator import build_validator
-from toolcrib._schema.walk import APPLICATORS, Schema, SchemaError, rewrite
+from toolcrib._base.text import quote
+from toolcrib._base.values import Path
+from toolcrib._declare.rich_schema import Mode, lean_schema
+from toolcrib._declare.rich_values import count_visits, reader
+from toolcrib._declare.typed_dicts import portable
+from toolcrib._schema.explain import FORMAT_EXAMPLES, MOST_MISTAKES, Mistake
+from toolcrib._schema.validator import Validator
+from toolcrib._schema.walk import Schema, nodes
 
-Mode = Literal["validation", "serialization"]
+_LONG = 64 * 1024  # characters of JSON: past this, a list of every mistake would be huge
+_SPARE_VISITS = 200_000
+_VISITS_A_CHARACTER = 16
+_EXAMPLES = {
+    "date_parsing": "date",
+    "date_from_datetime_parsing": "date",
+    "date_from_datetime_inexact": "date",
+    "datetime_parsing": "date-time",
+    "datetime_from_date_parsing": "date-time",
+    "timezone_aware": "date-time",
+    "time_parsing": "time",
+    "time_delta_parsing": "duration",
+}
 
 
 class RichType:
@@ -33,31 +42,58 @@ class RichType:
         with warnings.catch_warnings():
             # An alias or default in `Field` means nothing to an adapter; the signature reads them.
             warnings.simplefilter("ignore")
-            self._adapter: TypeAdapter[Any] = TypeAdapter(_portable(annotation, names, {}))
+            self._adapter: TypeAdapter[Any] = TypeAdapter(portable(annotation, names, {}))
             if not self._adapter.pydantic_complete:
                 self._adapter.rebuild(_types_namespace=dict(names or {}))
         self._schemas: dict[Mode, Schema] = {}
+        self._readers: dict[bool, Callable[[str], Any]] = {}
 
     def schema(self, mode: Mode) -> Schema:
         """A lean schema, shared between callers, who must not change it."""
         if mode not in self._schemas:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                generated = self._adapter.json_schema(mode=mode)
-            expanded = expand(rewrite(generated, _portable_keywords))
-            self._schemas[mode] = rewrite(expanded, _lean if mode == "serialization" else _closed)
+            self._schemas[mode] = lean_schema(self._adapter, mode)
         return self._schemas[mode]
 
+    @cached_property
+    def _tangled(self) -> Validator | None:
+        """For a type that recurs through a union, where each level may double the work."""
+        schema = self.schema("validation")
+        for _, node in nodes({"$defs": schema.get("$defs", {})}):
+            if sum(any("$ref" in n for _, n in nodes(b)) for b in node.get("anyOf", ())) > 1:
+                return Validator(schema)
+        return None
+
     def convert(self, key: str, value: Any, mistakes: list[Mistake]) -> Any:
-        try:
-            # As JSON, so that a strict model takes a date as text and a tuple as an array.
-            return self._adapter.validate_json(json.dumps(value))
-        except ValidationError as error:
-            mistakes.extend(
-                ((key, *_within(value, detail["loc"])), detail["msg"])
-                for detail in error.errors(include_url=False, include_input=False)
-            )
+        # As JSON, so that a strict model takes a date as text and a tuple as an array.
+        text = json.dumps(value)
+        most = _SPARE_VISITS + _VISITS_A_CHARACTER * len(text)
+        if self._tangled and count_visits(self._tangled, value) > most:
+            mistakes.append(((key,), "is nested too deeply for its type; send fewer levels"))
             return None
+        long = len(text) > _LONG
+        if long not in self._readers:
+            self._readers[long] = reader(self._adapter, fail_fast=long)
+        try:
+            return self._readers[long](text)
+        except ValidationError as error:
+            told = [path for path, _ in mistakes if path[:1] == (key,)]
+            mistakes.extend(islice(_untold(error, key, value, told), MOST_MISTAKES + 1))
+            return None
+
+
+def _untold(error: ValidationError, key: str, value: Any, told: list[Path]) -> Iterator[Mistake]:
+    """Pydantic's complaints, without those that repeat or follow from what the schema found."""
+    for detail in error.errors(include_url=False, include_input=False, include_context=False):
+        kind, reason = detail["type"], detail["msg"]
+        path = (key, *_within(value, detail["loc"]))
+        if told and not (kind.endswith("_parsing") or kind == "value_error"):
+            continue
+        if any(path[: len(other)] == other[: len(path)] for other in told):
+            continue
+        if kind in _EXAMPLES:
+            example = quote(FORMAT_EXAMPLES[_EXAMPLES[kind]])
+            reason = f"{reason}; write it like {example}"
+        yield path, reason.removeprefix("Value error, ")
 
 
 def rich_type(annotation: Any, names: Mapping[str, Any] | None) -> RichType:
@@ -75,23 +111,6 @@ def _shared(annotation: Any, text: str) -> RichType:
     return RichType(annotation)
 
 
-def json_form(value: Any) -> Any:
-    """A default as JSON, or None where it has no form that is the same on every machine."""
-    if isinstance(value, PurePath) and value.is_absolute():
-        return None
-    try:
-        plain = to_jsonable_python(value, fallback=_no_form)
-    except Exception:
-        return None
-    if isinstance(value, set | frozenset):
-        plain.sort(key=json.dumps)
-    return plain if is_json(plain) else None
-
-
-def _no_form(value: object) -> None:
-    raise TypeError(type(value).__name__)
-
-
 def _within(value: Any, location: Path) -> Path:
     """Pydantic's location, without the names of union members, which are not in the value."""
     path: list[str | int] = []
@@ -101,59 +120,3 @@ def _within(value: Any, location: Path) -> Path:
             path.append(step)
             value = value[step]
     return tuple(path)
-
-
-def _portable_keywords(node: Schema) -> Schema:
-    """Drop what is not JSON, and what only Python reads. Pydantic still enforces both."""
-    node.pop("discriminator", None)
-    for keyword in [k for k, v in node.items() if k not in APPLICATORS and not is_json(v)]:
-        del node[keyword]
-    if "pattern" in node:
-        try:
-            build_validator({"pattern": node["pattern"]})
-        except SchemaError:
-            del node["pattern"]
-    return node
-
-
-def _lean(node: Schema) -> Schema:
-    node.pop("title", None)
-    if node.get("default", True) is None:
-        del node["default"]
-    elif node.get("uniqueItems") and isinstance(node.get("default"), list):
-        node["default"] = sorted(node["default"], key=json.dumps)
-    return {keyword: node[keyword] for keyword in sorted(node, key=lambda k: k != "type")}
-
-
-def _closed(node: Schema) -> Schema:
-    """Pydantic would drop a misspelt key without a word. The model should hear of it."""
-    if "properties" in node:
-        node.setdefault("additionalProperties", False)
-    return _lean(node)
-
-
-def _portable(annotation: Any, names: Mapping[str, Any] | None, made: dict[type, Any]) -> Any:
-    """Before Python 3.12, pydantic takes a `TypedDict` only from `typing_extensions`."""
-    if sys.version_info >= (3, 12):
-        return annotation
-    if typing.is_typeddict(annotation):
-        return made.get(annotation) or _typed_dict(annotation, names, made)
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    changed = tuple(_portable(argument, names, made) for argument in arguments)
-    if all(new is old for new, old in zip(changed, arguments, strict=True)):
-        return annotation
-    if origin is UnionType:
-        return reduce(or_, changed)
-    return (origin or Annotated)[changed if len(changed) > 1 else changed[0]]
-
-
-def _typed_dict(original: Any, names: Mapping[str, Any] | None, made: dict[type, Any]) -> Any:
-    make: Callable[..., Any] = typing_extensions.TypedDict  # type: ignore[assignment]
-    made[original] = twin = make(original.__name__, {})
-    twin.__doc__ = original.__doc__
-    visible = {original.__name__: original, **(names or {})}
-    hints = typing_extensions.get_type_hints(original, localns=visible, include_extras=True)
-    twin.__annotations__ = {key: _portable(hint, names, made) for key, hint in hints.items()}
-    twin.__required_keys__ = original.__required_keys__
-    twin.__optional_keys__ = original.__optional_keys__
-    return twin

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from inspect import Parameter
-from types import FunctionType
+from itertools import islice
 from typing import Any
 
 from toolcrib._base.errors import CompileError, describe
-from toolcrib._declare.annotations import Namespace, is_context
+from toolcrib._base.text import did_you_mean, listing
+from toolcrib._declare.annotations import Namespace, is_context, unpacked_keywords
+from toolcrib._declare.callables import lacks_instance, visible_signature
 from toolcrib._declare.parameters import Input, read_input
 from toolcrib._declare.plain import plain_schema
 from toolcrib._declare.returns import output_schema
 from toolcrib._declare.scope import innermost
 from toolcrib._schema.arguments import Arguments
-from toolcrib._schema.explain import Mistake
+from toolcrib._schema.edit import parameter_schemas
+from toolcrib._schema.explain import MOST_MISTAKES, Mistake
 from toolcrib._schema.refs import DEFS, free_name
 from toolcrib._schema.walk import Schema, SchemaError, rewrite
 
@@ -27,12 +29,14 @@ class Signature:
     def __init__(self, handler: Callable[..., Any], local_names: Mapping[str, Any] | None) -> None:
         self._handler = handler
         self._names = Namespace(innermost(handler), local_names)
-        self._signature = _visible_signature(handler)
-        self._bound = set(_bound_keywords(handler))
+        self._bound: set[str] = set()
+        self._signature = visible_signature(handler, self._bound)
         self._hints: dict[str, Any] = {}
         self._inputs: dict[str, Input] = {}
         self._others: Input | None = None
         self._special: list[Input] = []
+        self._aliases: list[str] = []
+        self._only_keys: frozenset[str] | None = None
         self.context_names = tuple(p.name for p in self._open() if self._takes_context(p))
         self.reserved = frozenset({*self._bound, *self.context_names})
 
@@ -54,9 +58,13 @@ class Signature:
         for parameter in self._open():
             if parameter.kind is Parameter.VAR_POSITIONAL:
                 problems.append(f"a model cannot fill *{parameter.name}; take a list instead")
+            elif lacks_instance(self._handler, parameter):
+                problems.append("it is a method, and has no self; give an instance of its class")
             elif parameter.name not in self.context_names:
                 try:
-                    self._read(parameter, docs.get(parameter.name))
+                    self._read(parameter, docs)
+                except CompileError as error:
+                    problems.append(str(error))
                 except Exception as error:
                     problems.append(_unusable(parameter, error))
         if problems:
@@ -66,16 +74,38 @@ class Signature:
             for each in self._inputs.values()
             if each.converter or each.make_default or each.key != each.name
         ]
+        self._aliases = [each.key for each in self._special if each.key != each.name]
         self.reserved |= {each.name for each in self._special} - self._inputs.keys()
         return self._schema()
 
-    def _read(self, parameter: Parameter, doc: str | None) -> None:
+    def _read(self, parameter: Parameter, docs: Mapping[str, str]) -> None:
         hint = self._hints.get(parameter.name) or self._names.evaluate(parameter.annotation)
-        found = read_input(parameter, hint, self._names, doc)
-        if parameter.kind is Parameter.VAR_KEYWORD:
-            self._others = found
+        if parameter.kind is not Parameter.VAR_KEYWORD:
+            self._add(read_input(parameter, hint, self._names, docs.get(parameter.name)))
+        elif (keywords := unpacked_keywords(hint, self._names)) is None:
+            self._others = read_input(parameter, hint, self._names, docs.get(parameter.name))
         else:
-            self._inputs[found.key] = found
+            for each in keywords:
+                if each.name not in self._bound:
+                    self._add(read_input(each, each.annotation, self._names, docs.get(each.name)))
+
+    def _add(self, found: Input) -> None:
+        if (other := self._inputs.setdefault(found.key, found)) is not found:
+            raise CompileError(
+                f'parameters "{other.name}" and "{found.name}" both go by "{found.key}"'
+            )
+
+    def follow(self, given: Schema) -> None:
+        """Take the arguments of a given schema, in place of `read_parameters`."""
+        offered = parameter_schemas(given).keys()
+        if taken := sorted(offered & self.reserved):
+            raise CompileError(
+                f"its schema offers {listing(taken)}, which the handler gets from elsewhere"
+            )
+        parameters = self._open()
+        if all(parameter.kind is not Parameter.VAR_KEYWORD for parameter in parameters):
+            named = {p.name for p in parameters if p.kind is not Parameter.VAR_POSITIONAL}
+            self._only_keys = frozenset({*offered, *named} - self.reserved)
 
     def _schema(self) -> Schema:
         definitions: Schema = {}
@@ -93,15 +123,24 @@ class Signature:
     def convert(self, arguments: Arguments, mistakes: list[Mistake]) -> Arguments:
         """Valid JSON arguments as the handler's keywords, in its own types."""
         keywords = arguments.copy()
+        if self._only_keys is not None and not self._only_keys.issuperset(arguments):
+            # The schema is open, but the handler would fail on a key that it does not name.
+            told = {path for path, _ in mistakes}
+            strays = (k for k in arguments if k not in self._only_keys and (k,) not in told)
+            for key in islice(strays, MOST_MISTAKES + 1):
+                near = did_you_mean(key, self._only_keys - arguments.keys())
+                mistakes.append(((key,), f"unknown key; {near or 'leave it out'}"))
+        for key in self._aliases:
+            keywords.pop(key, None)
         for key, name, _, _, converter, make_default in self._special:
             if key in arguments:
-                value = keywords.pop(key)
+                value = arguments[key]
                 keywords[name] = converter(key, value, mistakes) if converter else value
             elif make_default:
                 keywords[name] = make_default()
         if self._others and self._others.converter:
             for key in arguments:
-                if key not in self._inputs:
+                if key not in self._inputs and len(mistakes) <= MOST_MISTAKES:
                     keywords[key] = self._others.converter(key, arguments[key], mistakes)
         return keywords
 
@@ -115,33 +154,16 @@ class Signature:
         )
 
 
-def _visible_signature(handler: Callable[..., Any]) -> inspect.Signature:
-    if isinstance(handler, FunctionType) and hasattr(handler, "__wrapped__"):
-        # A wrapper that spells out its parameters may supply others to what it wraps.
-        own = inspect.signature(handler, follow_wrapped=False)
-        variadic = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-        if not any(parameter.kind in variadic for parameter in own.parameters.values()):
-            return own
-    try:
-        return inspect.signature(handler)
-    except ValueError:  # some built-in functions have none
-        return inspect.Signature([Parameter("args", Parameter.VAR_POSITIONAL)])
-
-
-def _bound_keywords(handler: Any) -> Iterator[str]:
-    while isinstance(handler, partial) or hasattr(handler, "__wrapped__"):
-        if isinstance(handler, partial):
-            yield from handler.keywords
-        handler = handler.func if isinstance(handler, partial) else handler.__wrapped__
-
-
 def _unusable(parameter: Parameter, error: Exception) -> str:
     written = parameter.annotation
     subject = f'parameter "{parameter.name}"'
     shown = written if isinstance(written, str) else inspect.formatannotation(written)
     if isinstance(error, SchemaError):
         return f"the schema of {subject} {error}"
-    cause = describe(error).splitlines()[0].partition(". Set `arbitrary")[0]
+    lines = describe(error).splitlines()
+    cause = lines[0].partition(". Set `arbitrary")[0]
+    if cause.endswith(":"):  # pydantic gives a bad pattern several lines, and the reason last
+        cause += f" {lines[-1].strip()}"
     if isinstance(error, NameError | SyntaxError | AttributeError):
         return f"the annotation of {subject}, {shown}, cannot be resolved ({cause})"
     return f"the type of {subject}, {shown}, has no JSON form ({cause})"

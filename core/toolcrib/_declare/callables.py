@@ -1,0 +1,71 @@
+"""The signature that a caller sees, through partials, methods and wrappers."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from inspect import Parameter, Signature
+from types import FunctionType, MethodType
+from typing import Any
+
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+
+
+def visible_signature(handler: Any, bound: set[str]) -> Signature:
+    """Adds to `bound` each keyword that the callable already has a value for.
+
+    `inspect.signature` follows `__wrapped__` to the end, past layers that supply arguments.
+    """
+    if isinstance(handler, partial):
+        inner = visible_signature(handler.func, bound)
+        bound.update(handler.keywords)
+        return _without_leading(inner, len(handler.args), bound)
+    if isinstance(handler, MethodType):
+        return _without_leading(visible_signature(handler.__func__, bound), 1, bound)
+    if getattr(handler, "__signature__", None) is None and not isinstance(handler, type):
+        if hasattr(handler, "__wrapped__"):
+            return _of_wrapper(handler, bound)
+        if isinstance(call := type(handler).__call__, FunctionType):
+            return visible_signature(MethodType(call, handler), bound)
+    try:
+        return inspect.signature(handler)
+    except ValueError:  # some built-in functions have none
+        return Signature([Parameter("args", Parameter.VAR_POSITIONAL)])
+
+
+def _without_leading(signature: Signature, count: int, bound: set[str]) -> Signature:
+    parameters = list(signature.parameters.values())
+    taken = [p for p in parameters[:count] if p.kind in _POSITIONAL]
+    bound.update(p.name for p in taken if p.kind is Parameter.POSITIONAL_OR_KEYWORD)
+    return signature.replace(parameters=parameters[len(taken) :])
+
+
+def _of_wrapper(wrapper: Any, bound: set[str]) -> Signature:
+    if not isinstance(wrapper, FunctionType):
+        return visible_signature(wrapper.__wrapped__, bound)
+    own = inspect.signature(wrapper, follow_wrapped=False)
+    kinds = {parameter.kind for parameter in own.parameters.values()}
+    if not kinds & {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}:
+        return own  # it spells out its parameters, and may supply others to what it wraps
+    inner = visible_signature(vars(wrapper)["__wrapped__"], bound)
+    if Parameter.VAR_KEYWORD in kinds:
+        return inner
+    # It passes on positions only.
+    return inner.replace(
+        parameters=[
+            p.replace(kind=Parameter.POSITIONAL_ONLY) if p.kind in _POSITIONAL else p
+            for p in inner.parameters.values()
+            if p.kind in _POSITIONAL
+            or p.kind is Parameter.VAR_POSITIONAL
+            or p.name in own.parameters
+        ]
+    )
+
+
+def lacks_instance(handler: Callable[..., Any], first: Parameter) -> bool:
+    """Whether this is a method taken from its class. A plain function may have a `self`."""
+    if first.name != "self" or first.annotation is not Parameter.empty:
+        return False
+    owner = handler.__qualname__.rpartition(".")[0] if isinstance(handler, FunctionType) else ""
+    return bool(owner) and not owner.endswith("<locals>")
