@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog, ToolRegistryLike
     from toolcrib._catalog.descriptor import ToolDescriptor
     from toolcrib._compile.compile import compile
+    from toolcrib._compile.lock.load import load
     from toolcrib._declare.decorator import tool
     from toolcrib._execute.events import Event, EventBus
     from toolcrib._execute.executor import Executor
@@ -35,6 +36,7 @@ __all__ = [
     "ToolResult",
     "compile",
     "hookimpl",
+    "load",
     "tool",
 ]
 
@@ -58,6 +60,7 @@ _HOMES = {
     "ToolResult": "_base.results",
     "compile": "_compile.compile",
     "hookimpl": "_plugins.hookspecs",
+    "load": "_compile.lock.load",
     "tool": "_declare.decorator",
 }
 

@@ -21,6 +21,7 @@ PUBLIC = [
     "ToolResult",
     "compile",
     "hookimpl",
+    "load",
     "tool",
 ]
 HEAVY = {"asyncio", "click", "importlib_metadata", "jsonschema_rs", "psutil", "pydantic", "rich"}

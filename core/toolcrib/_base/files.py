@@ -1,10 +1,11 @@
-"""Reading a text file however an editor saved it."""
+"""Reading a text file however an editor saved it, and replacing one whole."""
 
 from __future__ import annotations
 
 import codecs
 import os
 import stat
+from contextlib import suppress
 
 from toolcrib._base.errors import CompileError
 from toolcrib._base.values import MIB
@@ -42,6 +43,25 @@ def read_text(path: str, shown: str, limit: int) -> str:
 
 def _with_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def replace_file(path: str, content: bytes) -> None:
+    """Whoever reads it, even after a kill or a power cut, finds the old content or the new."""
+    path = os.path.realpath(path)
+    folder, name = os.path.split(path)
+    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+        os.replace(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
 
 
 def _encoding(raw: bytes) -> str:

@@ -9,6 +9,7 @@ import click
 
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
+from toolcrib._config.config import Config
 from toolcrib._formats.known import NAMES, format_named
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Fail on a warning too.")
+@click.option("--offline", is_flag=True, help="Check against the lock, with no plugin or secret.")
 @click.option(
     "--format",
     "formats",
@@ -26,12 +28,14 @@ if TYPE_CHECKING:
     help="Check for this provider alone. May be repeated.",
 )
 @with_session
-def check(session: Session, strict: bool, formats: tuple[str, ...]) -> int:
+def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...]) -> int:
     """Report every mistake, and what a provider would refuse or lose."""
-    from toolcrib._compile.compile import compile
+    from toolcrib._compile.lock.load import load
 
-    catalog = compile(session.file, profile=session.profile)
-    warnings = len(catalog.problems)  # the log has shown them
+    catalog, stale = (
+        (load(session.file, profile=session.profile), False) if offline else _live(session)
+    )
+    warnings = len(catalog.problems) + stale  # they have been shown
     for note, providers in _provider_notes(catalog, formats or NAMES).items():
         level = "note" if note.kind == "described" else "warning"
         warnings += level == "warning"
@@ -44,6 +48,22 @@ def check(session: Session, strict: bool, formats: tuple[str, ...]) -> int:
         f"from {_count(plugins, 'plugin')}, {_count(warnings, 'warning')}",
     )
     return 1 if strict and warnings else 0
+
+
+def _live(session: Session) -> tuple[ToolCatalog, bool]:
+    """The catalogue that the plugins give today, and whether a lock says otherwise."""
+    from toolcrib._compile.lock.diff import differences
+    from toolcrib._compile.lock.file import read_lock
+    from toolcrib._compile.lock.update import Update
+
+    update = Update(Config(session.file), None, None)
+    catalog = update.verify(session.profile)
+    if not session.has_lock:
+        return catalog, False
+    old = read_lock(session.lock)
+    if stale := bool(differences(old, update.lock)):
+        say(f"warning: {session.lock} differs from the plugins; see `toolcrib lock --check`")
+    return catalog, stale
 
 
 def _provider_notes(catalog: ToolCatalog, formats: Sequence[str]) -> dict[Note, dict[str, None]]:

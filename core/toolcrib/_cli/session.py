@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import click
 
+import toolcrib
 from toolcrib._base.errors import CompileError
 from toolcrib._cli.streams import data_stream, say
-from toolcrib._config.config import find_file
+from toolcrib._config.config import find_file, lock_beside
 
 if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog
@@ -23,17 +24,18 @@ class Session:
     def __init__(self, options: dict[str, Any], out: TextIO) -> None:
         self.out = out
         self.file = find_file(options.get("config"))
+        self.lock = lock_beside(self.file)
+        self.has_lock = os.path.lexists(self.lock)
         self.profile: str | None = options.get("profile")
         self._file_was_named = bool(options.get("config") or os.environ.get("TOOLCRIB_CONFIG"))
 
     def catalog(self) -> ToolCatalog:
         """For the views and `call`, which go on without a file unless one was named."""
-        from toolcrib._compile.compile import compile
-
         if not self._file_was_named and not os.path.lexists(self.file):
             say(f"There is no {self.file} here, so the defaults apply; `toolcrib init` writes one.")
-            return compile({}, profile=self.profile)
-        return compile(self.file, profile=self.profile)
+            return toolcrib.compile({}, profile=self.profile)
+        make = toolcrib.load if self.has_lock else toolcrib.compile
+        return make(self.file, profile=self.profile)
 
 
 def shared_options(command: F) -> F:

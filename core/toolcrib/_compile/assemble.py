@@ -25,14 +25,11 @@ _CALL_HOOKS = ("toolcrib_before_call", "toolcrib_after_call")
 
 
 class Assembly:
-    """One run of curation. `live` says that the offers come from imported plugins."""
+    """One run of curation."""
 
-    def __init__(
-        self, config: Config, offers: Sequence[Offer], notes: Iterable[str], live: bool
-    ) -> None:
+    def __init__(self, config: Config, offers: Sequence[Offer], notes: Iterable[str]) -> None:
         self._config = config
         self._offers = offers
-        self._live = live
         self._skipped = [*notes, *(offer.failure for offer in offers if offer.failure)]
         self.selections: dict[str, list[Selected]] = {}
         _check_tables(config)
@@ -90,7 +87,7 @@ class Assembly:
                 hooks = tuple(sorted((*for_all, *own), key=lambda source: source.name))
             origin = Origin(offer.source, config.environment, hooks, offer.source)
             by_plugin[offer.name] = [
-                curate(config, offer.name, each, origin, self._live)
+                curate(config, offer.name, each, origin, offer.live)
                 for each in self.selections[offer.name]
                 if each.kept and not each.declared.error
             ]

@@ -26,5 +26,5 @@ def compile(
     """
     settings = Config(config)
     gathering = Gathering(settings)
-    assembly = Assembly(settings, gathering.offers(), gathering.notes, live=True)
+    assembly = Assembly(settings, gathering.offers(), gathering.notes)
     return assembly.catalog(tools, profile, check=True)

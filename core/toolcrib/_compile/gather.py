@@ -50,6 +50,11 @@ class Gathering:
         """One offer for each table and each discovered plugin, by name."""
         return [self._offer(name) for name in self.names if only is None or name in only]
 
+    def is_automatic(self, name: str) -> bool:
+        """Whether this plugin would be on, under this name, if it had no table."""
+        same = self._installed.get(name, [])
+        return table_spec(self._config, name).use == name and not all(e.opt_in for e in same)
+
     def _offer(self, name: str) -> Offer:
         config = self._config
         spec = table_spec(config, name)
@@ -60,6 +65,7 @@ class Gathering:
             same = self._installed.get(spec.use, [])
             if not same:
                 return offer._replace(failure=self._missing(name, spec.use))
+            offer.source.spec = spec._replace(distribution=same[0].distribution)
             offer = offer._replace(distribution=same[0].distribution, version=same[0].version)
             if len(same) > 1 and is_enabled(config, name):
                 return offer._replace(failure=self._ambiguous(name, same))

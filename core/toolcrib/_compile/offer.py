@@ -17,6 +17,7 @@ class Offer(NamedTuple):
     version: str | None = None
     declarations: tuple[Declaration, ...] = ()
     failure: str | None = None  # why it was skipped
+    live: bool = True  # False if it comes from the lock, and nothing of it may be imported yet
 
     @property
     def name(self) -> str:

@@ -32,6 +32,12 @@ def find_file(given: str | os.PathLike[str] | None) -> str:
     return os.environ.get("TOOLCRIB_CONFIG") or DEFAULT_FILE
 
 
+def lock_beside(config_file: str) -> str:
+    """`prod.lock` for `prod.toml`."""
+    stem, extension = os.path.splitext(config_file)
+    return (config_file if extension == ".lock" else stem) + ".lock"
+
+
 class Config:
     """Valid keys only. Mistakes gather in `problems`, so that all are reported together."""
 

@@ -89,7 +89,11 @@ class Gates:
                 changed = await self._settled(hook(call=self._call(), result=result))
                 if not (changed is None or isinstance(changed, ToolResult)):
                     raise TypeError("it must return a ToolResult or None")
-                result = to_result(changed or result, tool.descriptor.name, tool.scrub)
+                changed = changed or result
+                # Content that was blanked must not be filled in again from the data beside it.
+                blanked = changed.content == "" and changed.data == result.data
+                result = to_result(changed, tool.descriptor.name, tool.scrub)
+                result = replace(result, content="") if blanked else result
             except FAULTS as error:
                 raise self._objection(owner, error, ran=True) from None
         return result

@@ -13,7 +13,7 @@ from toolcrib._base.text import quote
 from toolcrib._base.values import Path, path_text
 from toolcrib._formats.format import Format, Json, Strictness, Tool
 from toolcrib._formats.portable import portable
-from toolcrib._schema.walk import Schema, nodes
+from toolcrib._schema.walk import Schema, SchemaError, nodes
 
 
 class Note(NamedTuple):
@@ -28,7 +28,7 @@ class Note(NamedTuple):
     def __str__(self) -> str:
         if self.tool is None:
             return self.message
-        place = path_text(self.path).replace(".[]", "[]") or "the root"
+        place = path_text(self.path).replace('["[]"]', "[]") or "the root"
         return f"tool {quote(self.tool)}, at {place}: {self.message}"
 
 
@@ -45,7 +45,20 @@ class Export:
                 "takes; narrow the catalogue with a profile, or let the model search it"
             )
             self.notes.append(Note("refused", None, (), message))
-        self.entries = format.gather([self._entry(tool) for tool in tools])
+        self.entries = format.gather([self._checked_entry(tool) for tool in tools])
+
+    def _checked_entry(self, tool: Tool) -> Json:
+        try:
+            return self._entry(tool)
+        except Exception:
+            from toolcrib._schema.given import read_parameters
+
+            try:  # `load` is spared reading every schema, so a damaged lock may first show here
+                read_parameters(tool.parameters)
+            except SchemaError as error:
+                problem = f"tool {quote(tool.name)}: its schema {error}\n  run `toolcrib lock`"
+                raise CompileError(problem) from None
+            raise
 
     def _entry(self, tool: Tool) -> Json:
         description, schema = tool.description, tool.parameters

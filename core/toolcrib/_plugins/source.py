@@ -27,6 +27,7 @@ class TableSpec(NamedTuple):
     module: str | None  # an absolute path, or a dotted name
     settings: dict[str, Any]  # as written
     folder: str
+    distribution: str | None = None  # the one whose entry point was declared
 
 
 class LoadFailure(Exception):
@@ -71,7 +72,7 @@ class PluginSource:
         except CompileError:
             live = None
         if live is None or live.declaration != declared:
-            raise drifted("its definition")
+            raise Drifted("its definition")
         return live, loaded.settings
 
     def call_hooks(self) -> dict[str, Hook]:
@@ -85,7 +86,7 @@ class PluginSource:
                 except LoadFailure as failure:
                     raise ToolError(str(failure), kind="unavailable") from None
         if tuple(sorted(self._loaded.hooks)) != self.hook_names:
-            raise drifted(f"the set of hooks of plugin {quote(self.name)}")
+            raise Drifted(f"the set of hooks of plugin {quote(self.name)}")
         return self._loaded
 
     def _load(self, declare: bool) -> tuple[LoadedPlugin, tuple[Declaration, ...]]:
@@ -106,7 +107,7 @@ class PluginSource:
                 environment.scrubber_for(spec.settings),
             )
             return loaded, loaded.declarations() if declare else ()
-        except LoadFailure:
+        except (LoadFailure, Drifted):
             raise
         except BadSettings as bad:
             causes = (
@@ -133,12 +134,15 @@ class PluginSource:
         if len(found) != 1:
             state = "installed twice" if found else "not installed"
             raise LoadFailure(((), f"{label} is {state}", ""))
+        if self.spec.distribution not in (None, found[0].distribution):
+            raise Drifted(f"the distribution of {label}")
         return found[0].target, f"{label} ({found[0].release})"
 
 
-def drifted(what: str) -> ToolError:
-    return ToolError(
-        f"{what} has changed since the catalogue was made; "
-        "the operator must review it and run `toolcrib lock`",
-        kind="drifted",
-    )
+class Drifted(ToolError):
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} has changed since the catalogue was made; "
+            "the operator must review it and run `toolcrib lock`",
+            kind="drifted",
+        )

@@ -122,7 +122,7 @@ class _Repair:
             return value
         before = self._beyond_repair
         for branch in branches:
-            mended = self.mend(branch, value, level)
+            mended = self.mend(branch, _without_others_nulls(value, branch, branches), level)
             self._beyond_repair = before
             if accepts(branch, mended):
                 return mended
@@ -130,6 +130,16 @@ class _Repair:
         types = [name for branch in branches for name in self._validator.types(branch)]
         value = self._converted({}, value, types, level)
         return self.mend(self._validator.likeliest(branches, value), value, level)
+
+
+def _without_others_nulls(value: Any, branch: Any, branches: list[Any]) -> Any:
+    """A union that is shown as one object gets `null` for the properties of its other branches."""
+    if not (isinstance(value, dict) and isinstance(branch, dict) and None in value.values()):
+        return value
+    others = {key for b in branches if isinstance(b, dict) for key in b.get("properties", ())}
+    others -= branch.get("properties", {}).keys()
+    kept = {key: item for key, item in value.items() if item is not None or key not in others}
+    return value if len(kept) == len(value) else kept
 
 
 def _takes_free_text(branch: Any) -> bool:

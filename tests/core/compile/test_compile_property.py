@@ -4,6 +4,7 @@ The expected catalogue is worked out here from the documented rules, apart from 
 """
 
 import copy
+import json
 import pickle
 from fnmatch import fnmatchcase
 from types import FunctionType
@@ -13,6 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toolcrib
+from toolcrib._compile.lock.file import write_lock
+from toolcrib._compile.lock.update import Update
+from toolcrib._config.config import Config
 
 PLUGIN = """
     from toolcrib import hookimpl, tool
@@ -165,3 +169,42 @@ def test_the_manifest_is_what_a_model_can_call_and_nothing_changes_it(project):
     mixed = [each for each in outcomes if each and len({visible for _, visible, _ in each}) == 2]
     assert len(mixed) > 10
     assert None in outcomes
+
+
+def inline(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f'"{key}" = {inline(item)}' for key, item in value.items()) + "}"
+    return json.dumps(value)
+
+
+def test_load_and_compile_give_equal_catalogues_whatever_rules_were_locked(project):
+    project.install("any", PLUGIN, opt_in=True)
+    compared = []
+
+    @settings(max_examples=100)
+    @given(configs(), st.sampled_from([None, "some"]))
+    def holds(config, profile):
+        bare = {
+            name: {"use": "any", "settings": table["settings"], "only": []}
+            for name, table in config["plugins"].items()
+        }
+        project.write("tools.toml", f"plugins = {inline(bare)}")
+        update = Update(Config("tools.toml"), None, None)
+        write_lock("tools.lock", update.lock)
+        project.write("tools.toml", "\n".join(f"{k} = {inline(v)}" for k, v in config.items()))
+        try:
+            compiled = toolcrib.compile(profile=profile)
+        except toolcrib.CompileError as error:
+            with pytest.raises(type(error)) as caught:
+                toolcrib.load(profile=profile)
+            assert caught.value.problems == error.problems
+            return
+        loaded = toolcrib.load(profile=profile)
+        assert (loaded, facts(loaded)) == (compiled, facts(compiled))
+        assert loaded.export("openai", strict=True) == compiled.export("openai", strict=True)
+        if profile is None:
+            check_calls(loaded, expectation(config))
+        compared.append(len(loaded))
+
+    holds()
+    assert sum(count > 1 for count in compared) > 10

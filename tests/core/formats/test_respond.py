@@ -97,7 +97,7 @@ def test_reads_overlap_and_writes_keep_their_place():
         @tool(read_only=True)
         async def read(n: int):
             log.append(f"start {n}")
-            if n == 2:
+            if len(log) == 2:
                 both.set()
             await asyncio.wait_for(both.wait(), 30)
             log.append(f"end {n}")
@@ -111,7 +111,7 @@ def test_reads_overlap_and_writes_keep_their_place():
         await executor(read, write).arespond("openai", reply("openai", *calls))
 
     asyncio.run(main())
-    assert log[:2] == ["start 1", "start 2"]
+    assert sorted(log[:2]) == ["start 1", "start 2"]
     assert log[4:] == ["write 3", "write 4", "start 5", "end 5"]
 
 

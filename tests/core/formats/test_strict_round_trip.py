@@ -5,7 +5,7 @@ import warnings
 
 import jsonschema
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from support.provider_rules import assert_acceptable, unpack
@@ -82,7 +82,8 @@ def delivered(original, format, choose):
         exported = catalog.export(format, strict=True)
     assert_acceptable(format, exported, meta_schema=False)
     ((_, _, schema, strict),) = unpack(format, exported)
-    assume(strict)
+    if not strict:
+        reject()
     sent = choose(schema)
     jsonschema.Draft202012Validator(schema).validate(sent)
     call = {"id": "c", "function": {"name": "t", "arguments": json.dumps(sent)}}
@@ -101,9 +102,7 @@ def test_a_strict_call_fits_the_original_schema(format, original, data):
     jsonschema.Draft202012Validator(original).validate(arguments)
 
 
-@settings(max_examples=1)
-@given(st.none())
-def test_the_nulls_of_a_merged_root_union_are_undone(_):
+def test_the_nulls_of_a_merged_root_union_are_undone():
     branches = [
         {"properties": {key: {"type": "string"}}, "required": [key], "additionalProperties": False}
         for key in ("url", "path")

@@ -25,7 +25,7 @@ def digest(value: Any, sort_keys: bool = True) -> str:
 def source_digest(config: Config, name: str) -> str:
     """Stands for all in a table that could change what its plugin declares, as it is written."""
     table, spec = config.plugins.get(name, {}), table_spec(config, name)
-    module = table.get("module")
+    module = table.get("module", "")
     if spec.module and is_file(spec.module) and not os.path.isabs(os.path.expanduser(module)):
         module = os.path.relpath(spec.module, config.folder).replace(os.sep, "/")
     return digest([spec.use, module, spec.settings, table.get("isolate", False)])

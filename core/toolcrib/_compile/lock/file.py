@@ -37,12 +37,6 @@ class NewerLock(CompileError):
     """The one kind of unreadable lock that must not be written over."""
 
 
-def lock_beside(config_file: str) -> str:
-    """`prod.lock` for `prod.toml`."""
-    stem, extension = os.path.splitext(config_file)
-    return (config_file if extension == ".lock" else stem) + ".lock"
-
-
 def read_lock(path: str) -> Lock:
     """Raises `CompileError`, with the cause, for a lock that cannot be trusted whole."""
     if not os.path.lexists(path):

@@ -12,9 +12,9 @@ from toolcrib._catalog.catalog import ToolCatalog
 from toolcrib._catalog.descriptor import HOST
 from toolcrib._compile.assemble import Assembly
 from toolcrib._compile.lock.entries import Entry, digest, offer_of, source_digest
-from toolcrib._compile.lock.file import RELOCK, Lock, lock_beside, read_lock
+from toolcrib._compile.lock.file import RELOCK, Lock, read_lock
 from toolcrib._compile.offer import Offer, is_enabled, is_required, new_importer
-from toolcrib._config.config import Config
+from toolcrib._config.config import Config, lock_beside
 
 
 def load(
