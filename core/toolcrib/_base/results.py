@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 from toolcrib._base.errors import ErrorKind
+
+_NO_METADATA: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class ToolFailure:
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class ToolResult:
     """The outcome of one call: `content` is for the model, `data` is the same answer as JSON."""
 
@@ -42,6 +45,22 @@ class ToolResult:
     attachments: tuple[Image, ...] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     error: ToolFailure | None = None
+
+    def __init__(
+        self,
+        content: str = "",
+        data: Any = None,
+        attachments: tuple[Image, ...] = (),
+        metadata: Mapping[str, Any] = _NO_METADATA,
+        error: ToolFailure | None = None,
+    ) -> None:
+        # Every call makes one, and a frozen dataclass's own way takes three times as long.
+        fields = self.__dict__
+        fields["content"] = content
+        fields["data"] = data
+        fields["attachments"] = attachments
+        fields["metadata"] = {} if metadata is _NO_METADATA else metadata
+        fields["error"] = error
 
     @property
     def success(self) -> bool:

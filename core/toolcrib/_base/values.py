@@ -74,9 +74,14 @@ class PlainCopier:
         for key, item in value.items():
             if type(key) is not str or not key.isascii():
                 key = _as_key(key)
-            # Most values are ASCII text, which needs no call of its own.
-            if type(item) is str and item.isascii():
+            # Most values are ASCII text or small numbers, which need no call of their own.
+            kind = type(item)
+            if kind is str and item.isascii():
                 used += len(key) + len(item) + 6
+                copy[key] = item
+                continue
+            if kind is int and -1000 < item < 1000:
+                used += len(key) + 5
                 copy[key] = item
                 continue
             used += len(key) + 4

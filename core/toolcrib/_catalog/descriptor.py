@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import FrozenInstanceError, dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn
 
 from toolcrib._base.declaration import Declaration
@@ -20,23 +19,58 @@ class ToolParam(NamedTuple):
     required: bool
 
 
-@dataclass(frozen=True, slots=True)
+# In the constructor's order. The origin is where a tool lives, and no part of what it is.
+_FIELDS: tuple[str, ...] = ("name", "plugin", "description", "category", "visibility", "read_only")
+_FIELDS += ("_parameters", "_declared", "_rules", "_origin")
+
+
+# No dataclass: importing `dataclasses` would take a sixth of the time of a whole `load`.
 class ToolDescriptor:
     """One tool, as curated. Its rules and hooks go wherever it goes.
 
     `parameters`, `output_schema` and `metadata` are new copies each time they are read.
     """
 
+    __slots__ = _FIELDS
     name: str
     plugin: str
     description: str
     category: str
     visibility: Visibility
     read_only: bool
-    _parameters: FrozenJson = field(repr=False)
-    _declared: Declaration = field(repr=False)
-    _rules: Rules = field(repr=False)
-    _origin: Origin = field(repr=False, compare=False)
+    _parameters: FrozenJson
+    _declared: Declaration
+    _rules: Rules
+    _origin: Origin
+
+    def __init__(self, *values: Any) -> None:
+        for name, value in zip(_FIELDS, values, strict=True):
+            object.__setattr__(self, name, value)
+
+    def _values(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, name) for name in _FIELDS)
+
+    def _replace(self, **changes: Any) -> ToolDescriptor:
+        return type(self)(*(changes.get(name, getattr(self, name)) for name in _FIELDS))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ToolDescriptor) and self._values()[:-1] == other._values()[:-1]
+
+    def __hash__(self) -> int:
+        return hash(self._values()[:-1])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._values()
+
+    def __repr__(self) -> str:
+        return f"<ToolDescriptor {self.name!r} of {self.plugin!r}, {self.visibility}>"
+
+    def __setattr__(self, name: str, value: object = None) -> NoReturn:
+        from dataclasses import FrozenInstanceError
+
+        raise FrozenInstanceError("a ToolDescriptor cannot be changed")
+
+    __delattr__ = __setattr__
 
     @classmethod
     def from_tool(cls, tool: Any, registration: Any = None) -> ToolDescriptor:
@@ -62,9 +96,9 @@ class ToolDescriptor:
                 Origin(source, Environment()),
             )
         if category := field_of(registration, "category"):
-            described = replace(described, category=str(getattr(category, "value", category)))
+            described = described._replace(category=str(getattr(category, "value", category)))
         if hides(registration, "visible_to_agents"):
-            described = replace(described, visibility="hidden")
+            described = described._replace(visibility="hidden")
         return described
 
     @property
@@ -116,11 +150,3 @@ class ToolDescriptor:
     def tool(self) -> Any:
         """The live object. Raises `ToolError` if its plugin is gone or has changed."""
         return self._origin.source.bind(self._declared)[0].original
-
-
-def _refuse(self: ToolDescriptor, name: str, *value: object) -> NoReturn:
-    raise FrozenInstanceError(f"a ToolDescriptor cannot be changed, so neither can its {name}")
-
-
-# With slots, the dataclass's own guard gives an obscure TypeError for anything but a field.
-ToolDescriptor.__setattr__ = ToolDescriptor.__delattr__ = _refuse  # type: ignore[assignment,method-assign]

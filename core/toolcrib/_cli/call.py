@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import sys
-from base64 import b64encode
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -89,6 +88,8 @@ def _show_progress(done: float, total: float | None, message: str | None) -> Non
 
 
 def _as_json(result: ToolResult) -> dict[str, Any]:
+    from base64 import b64encode
+
     return {
         "content": result.content,
         "data": result.data,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable
 from functools import wraps
@@ -76,6 +77,7 @@ def with_session(command: Callable[..., int | None]) -> Callable[..., None]:
         except OSError as error:
             say(f"{error.filename or 'toolcrib'}: {error.strerror or error}")
             code = 1
+        gc.freeze()  # the process is ending, and need not search its whole heap for garbage first
         context.exit(code or 0)
 
     return run

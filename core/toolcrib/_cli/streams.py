@@ -43,7 +43,8 @@ def write_text(stream: TextIO, text: str) -> None:
 def write_json(stream: TextIO, value: Any) -> None:
     # Indenting is for people, and in Python it is several times slower.
     indent = 2 if stream.isatty() else None
-    write_text(stream, json.dumps(value, ensure_ascii=False, indent=indent, default=str))
+    text = json.dumps(value, ensure_ascii=False, check_circular=False, indent=indent)
+    write_text(stream, text)
 
 
 def say(message: str) -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from toolcrib._base.collector import collector_paused
 from toolcrib._base.text import did_you_mean, escape_controls, quote
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_json, write_text
@@ -43,7 +44,8 @@ def manifest(session: Session) -> None:
 
 def show_tools(out: TextIO, tools: Sequence[ToolDescriptor], as_json: bool) -> None:
     if as_json:
-        write_json(out, [_as_json(each) for each in tools])
+        with collector_paused():
+            write_json(out, [_as_json(each) for each in tools])
     elif tools and out.isatty():
         _print_table(out, [_row(each) for each in tools])
     elif tools:
@@ -61,7 +63,7 @@ def _as_json(tool: ToolDescriptor) -> dict[str, Any]:
         "visibility": tool.visibility,
         "read_only": tool.read_only,
         "parameters": tool.parameters,
-        "params": [each._asdict() for each in tool.params],
+        "params": [{"name": n, "description": d, "required": r} for n, d, r in tool.params],
         "output_schema": tool.output_schema,
         "metadata": tool.metadata,
         "manifest_entry": tool.manifest_entry,

@@ -41,7 +41,7 @@ def curate(
 
         converter = (lambda: origin.source.bind(original)[0].convert) if live else None
         parameters, pin = curate_parameters(config, tool, converter)
-    rules = {key: settled[key] for key in CALL_RULES if key in settled}
+    rules = {key: value for key, value in settled.items() if key in CALL_RULES}
     return ToolDescriptor(
         final_name(config, plugin, tool),
         plugin,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 from math import inf
 from operator import not_
@@ -82,4 +81,4 @@ def _curate_again(
     for key in _STRICTNESS.keys() & selected.settled.keys():
         kept[key] = min(kept[key], selected.settled[key], key=_STRICTNESS[key])
     kept["pin"] = FrozenJson({**fresh._rules.pin.thaw(), **base._rules.pin.thaw()})
-    return replace(fresh, _rules=Rules(**kept))
+    return fresh._replace(_rules=Rules(**kept))

@@ -9,7 +9,16 @@ from functools import lru_cache, reduce
 from inspect import Parameter
 from operator import or_
 from types import CodeType, GenericAlias, NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, ForwardRef, Literal, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ForwardRef,
+    Literal,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from toolcrib._base.context import Context
 
@@ -98,6 +107,18 @@ def unpacked_keywords(annotation: Any, names: Namespace) -> list[Parameter] | No
         default = Parameter.empty if required else None
         found.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=hint))
     return found
+
+
+def may_hold_context(annotation: Any) -> bool:
+    """A quick no for most annotations, which spares looking up the names quoted in them."""
+    if type(annotation) is UnionType:
+        return any(map(may_hold_context, annotation.__args__))
+    if type(annotation) is type:
+        return annotation is Context
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        return may_hold_context(annotation.__origin__)
+    return origin not in (list, dict, Literal)
 
 
 def is_context(annotation: Any) -> bool:

@@ -22,6 +22,7 @@ _NUMPY = re.compile(
 _SPHINX = re.compile(
     r"^(:(?:param|parameter|arg|argument|key|keyword|type) .*\n(?:\n*[ \t]+\S.*\n)*)", re.MULTILINE
 )
+_ONE_LINE_ENTRY = re.compile(r"^    (\w+): +(\S.*)$", re.MULTILINE)
 _STYLES = (
     (_GOOGLE, "GOOGLE", "Args:\n"),
     (_NUMPY, "NUMPYDOC", "Parameters\n----------\n"),
@@ -63,6 +64,9 @@ def _untyped(blocks: list[str], style: str) -> str:
 
 def _parse(block: str, style: str) -> dict[str, str] | None:
     """None for a block that cannot be read: it then stays in the description."""
+    lines = _ONE_LINE_ENTRY.findall(block) if style == "GOOGLE" else ()
+    if lines and len(lines) == block.count("\n") - 2:  # the commonest form needs no parser
+        return {name: " ".join(text.split()) for name, text in lines}
     from docstring_parser import DocstringStyle, ParseError, parse
 
     try:

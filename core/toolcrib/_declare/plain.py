@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -19,16 +20,32 @@ _SIMPLE: dict[object, Schema] = {
     dict: {"type": "object", "additionalProperties": True},
     Any: {},
 }
+_OF_NUMBERS = {
+    "Ge": ("ge", "minimum"),
+    "Gt": ("gt", "exclusiveMinimum"),
+    "Le": ("le", "maximum"),
+    "Lt": ("lt", "exclusiveMaximum"),
+}
+_BOUNDS: dict[object, dict[str, tuple[str, str]]] = {
+    "integer": _OF_NUMBERS,
+    "number": _OF_NUMBERS,
+    "string": {"MinLen": ("min_length", "minLength"), "MaxLen": ("max_length", "maxLength")},
+    "array": {"MinLen": ("min_length", "minItems"), "MaxLen": ("max_length", "maxItems")},
+}
 
 
 def plain_schema(annotation: Any) -> Schema | None:
     """The schema that pydantic would give, or None if only pydantic can tell."""
+    if type(annotation) is type:
+        return _SIMPLE.get(annotation)
     origin = get_origin(annotation)
     if origin is None:
         return _SIMPLE.get(annotation) if isinstance(annotation, Hashable) else None
     arguments = get_args(annotation)
-    if origin is Annotated and all(isinstance(note, str) for note in arguments[1:]):
-        return plain_schema(arguments[0])
+    if origin is Annotated:
+        notes = [note for note in arguments[1:] if not isinstance(note, str)]
+        inner = plain_schema(arguments[0])
+        return _bounded(inner, notes) if notes else inner
     if origin is Literal:
         return _literal(arguments)
     if origin not in (list, dict, Union, UnionType) or not arguments:
@@ -47,6 +64,26 @@ def plain_schema(annotation: Any) -> Schema | None:
     return {"anyOf": sorted(parts, key=lambda part: part == {"type": "null"})}
 
 
+def _bounded(schema: Schema | None, notes: list[Any]) -> Schema | None:
+    """For one `Field` that has nothing but a description and bounds that JSON Schema enforces."""
+    fields = sys.modules.get("pydantic.fields")
+    if not (schema and fields and len(notes) == 1 and type(notes[0]) is fields.FieldInfo):
+        return None
+    given = dict(notes[0].__repr_args__())
+    if given.keys() - {"annotation", "required", "description", "metadata"}:
+        return None
+    keywords = {} if schema.keys() & {"enum", "const"} else _BOUNDS.get(schema.get("type"), {})
+    bounded = dict(schema)
+    for bound in given.get("metadata", ()):
+        field, keyword = keywords.get(type(bound).__name__, ("", ""))
+        if type(value := getattr(bound, field, None)) is not int or keyword in schema:
+            return None
+        bounded[keyword] = value
+    if given.get("description"):
+        bounded["description"] = given["description"]
+    return bounded
+
+
 def _literal(values: tuple[Any, ...]) -> Schema | None:
     if {type(value) for value in values} not in ({str}, {int}, {bool}):
         return None
@@ -56,6 +93,8 @@ def _literal(values: tuple[Any, ...]) -> Schema | None:
 
 def needs_conversion(schema: Schema) -> bool:
     """Whether a valid value of a plain schema may be of the wrong Python type: 5 for a float."""
+    if len(schema) == 1 and "type" in schema:
+        return bool(schema["type"] == "number")
     inner = [*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")]
     return schema.get("type") == "number" or any(
         needs_conversion(part) for part in inner if isinstance(part, dict)

@@ -8,12 +8,12 @@ from inspect import Parameter
 from itertools import islice
 from typing import Any
 
+from toolcrib._base.context import Context
 from toolcrib._base.errors import CompileError, describe
 from toolcrib._base.text import did_you_mean, listing
-from toolcrib._declare.annotations import Namespace, is_context, unpacked_keywords
+from toolcrib._declare.annotations import Namespace, is_context, may_hold_context, unpacked_keywords
 from toolcrib._declare.callables import lacks_instance, visible_signature
 from toolcrib._declare.parameters import Input, read_input
-from toolcrib._declare.plain import plain_schema
 from toolcrib._declare.returns import output_schema
 from toolcrib._declare.scope import innermost
 from toolcrib._schema.arguments import Arguments
@@ -46,8 +46,8 @@ class Signature:
     def _takes_context(self, parameter: Parameter) -> bool:
         try:
             hint = self._hints[parameter.name] = self._names.evaluate(parameter.annotation)
-            if plain_schema(hint) is not None:
-                return False
+            if hint is Context or not may_hold_context(hint):
+                return hint is Context
             return is_context(hint) or is_context(self._names.resolve(hint))
         except Exception:
             return False  # `read_parameters` says why, if the annotation is needed

@@ -6,7 +6,7 @@ import re
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import translate
 from inspect import isawaitable
 from time import time
@@ -16,15 +16,30 @@ from toolcrib._base.errors import FAULTS
 from toolcrib._base.log import log_fault
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Event:
     """Of a call, `data` has `tool`, `success`, `output_len`, `duration_ms` and `error_kind`."""
 
     topic: str
-    source: str = ""
-    priority: str = "normal"
-    data: dict[str, Any] = field(default_factory=dict)
-    timestamp: float = field(default_factory=time)
+    source: str
+    priority: str
+    data: dict[str, Any]
+    timestamp: float
+
+    def __init__(
+        self,
+        topic: str,
+        source: str = "",
+        priority: str = "normal",
+        data: dict[str, Any] | None = None,
+        timestamp: float | None = None,
+    ) -> None:
+        fields = self.__dict__  # as for `ToolResult`
+        fields["topic"] = topic
+        fields["source"] = source
+        fields["priority"] = priority
+        fields["data"] = {} if data is None else data
+        fields["timestamp"] = time() if timestamp is None else timestamp
 
 
 class Publisher(Protocol):
@@ -40,8 +55,7 @@ class EventBus:
         self._lock = threading.Lock()
 
     def publish(self, event: Event) -> None:
-        with self._lock:
-            self._recent.append(event)
+        self._recent.append(event)  # this and `copy` are atomic
         for pattern, handler in self._subscribers:
             if pattern.match(event.topic):
                 notify(handler, event)
@@ -62,8 +76,7 @@ class EventBus:
 
     def recent_events(self, n: int = 100) -> list[Event]:
         """The last `n` events, newest last."""
-        with self._lock:
-            return list(self._recent)[-n:] if n > 0 else []
+        return list(self._recent.copy())[-n:] if n > 0 else []
 
 
 def notify(listener: Callable[..., object], *arguments: object) -> None:

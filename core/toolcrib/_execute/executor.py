@@ -97,7 +97,11 @@ class Executor:
         on_progress: Progress | None = None,
     ) -> ToolResult:
         """`call`, for asyncio. A sync tool runs on a thread, so other tasks go on."""
-        wait, tools, events = self._awaiting(), self._catalog, self._events
+        wait, tools, events = (
+            self._runtime.awaiting or self._awaiting(),
+            self._catalog,
+            self._events,
+        )
         return await self._path.steps(
             wait, tools, events, name, arguments, state, approved, as_host, on_progress
         )

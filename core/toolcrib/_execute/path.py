@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
-from time import perf_counter, time
+from time import perf_counter
 from typing import Any, Protocol
 
 from toolcrib._base.context import Progress
@@ -129,4 +129,4 @@ def _event(name: str, result: ToolResult | None, seconds: float) -> Event:
         "duration_ms": seconds * 1000,
         "error_kind": kind,
     }
-    return Event(f"tool.{name}", "tool-registry", "high" if kind else "normal", data, time())
+    return Event(f"tool.{name}", "tool-registry", "high" if kind else "normal", data)

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
 from inspect import isawaitable
 from itertools import islice
+from types import CoroutineType
 from typing import Any
 
 from toolcrib._base.context import Context, Progress
@@ -31,18 +32,23 @@ async def run_tool(
     """Whatever the tool does wrong is a result. Interrupts and cancellation pass through."""
     live, name = tool.live, tool.descriptor.name
     context = None
+    value: Any
     if live.context_names:
         context = _context(runtime, tool, state, on_progress)
         keywords.update(dict.fromkeys(live.context_names, context))
     try:
         if live.is_async:
             value = _call_async(live.handler, keywords)
+            if wait is runtime.awaiting and tool.timeout is None and context is None:
+                return to_result(await value, name, tool.scrub)  # there is nothing to arrange
+        elif wait is runtime.blocking and tool.timeout is None:
+            value = _call_sync(live.handler, keywords)
         else:
             value = await wait.function(partial(_call_sync, live.handler, keywords), tool.timeout)
-            if type(value) is not str and (isawaitable(value) or isinstance(value, AsyncIterator)):
-                value = _call_async(lambda pending: pending, {"pending": value})
-            else:
+        if not live.is_async:
+            if type(value) is str or not (isawaitable(value) or isinstance(value, AsyncIterator)):
                 return to_result(value, name, tool.scrub)
+            value = _call_async(lambda pending: pending, {"pending": value})
         own_loop = context is not None and runtime.keeps_resources_of(tool.scope)
         return to_result(await wait.awaitable(value, tool.timeout, own_loop), name, tool.scrub)
     except BaseException as error:
@@ -72,7 +78,7 @@ def _call_sync(handler: Callable[..., Any], keywords: dict[str, Any]) -> Any:
 
 async def _call_async(handler: Callable[..., Any], keywords: dict[str, Any]) -> Any:
     value = handler(**keywords)
-    if isinstance(value, Awaitable):
+    if type(value) is CoroutineType or isinstance(value, Awaitable):
         value = await value
     if type(value) is str:
         return value

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from toolcrib._base.collector import collector_paused
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.environment import Environment
 from toolcrib._base.errors import FAULTS, CompileError, ToolError, describe
@@ -106,7 +107,8 @@ class PluginSource:
                 lambda module: self._importer.belongs_elsewhere(module, target),
                 environment.scrubber_for(spec.settings),
             )
-            return loaded, loaded.declarations() if declare else ()
+            with collector_paused():
+                return loaded, loaded.declarations() if declare else ()
         except (LoadFailure, Drifted):
             raise
         except BadSettings as bad:

@@ -4,14 +4,23 @@ from typing import Annotated, Any, Literal, Union
 
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from toolcrib import ToolDescriptor
 
 LEAVES = [str, int, float, bool, None, list, dict, Any, Annotated[int, "A note."]]
 LITERALS = [Literal["a"], Literal["a", "b"], Literal[1, 2], Literal[True], Literal["a", 1, None]]
+BOUNDED = [
+    Annotated[int, Field(ge=1, lt=9)],
+    Annotated[float, Field(gt=0, le=1)],
+    Annotated[float, Field(gt=0.5)],
+    Annotated[str, Field(min_length=1, max_length=5)],
+    Annotated[list[int], Field(max_length=2)],
+    Annotated[int | None, Field(ge=1)],
+    Annotated[int, Field(ge=1, multiple_of=2, examples=[2])],
+]
 HINTS = st.recursive(
-    st.sampled_from(LEAVES + LITERALS),
+    st.sampled_from(LEAVES + LITERALS + BOUNDED),
     lambda inner: st.one_of(
         inner.map(lambda hint: list[hint]),
         inner.map(lambda hint: dict[str, hint]),

@@ -123,7 +123,7 @@ def test_an_after_hook_that_objects_or_breaks_withholds_the_result(serve, call, 
 
 def test_content_that_an_after_hook_blanks_stays_blank(serve, call):
     blank = hooks(after=lambda result: ToolResult("", result.data))
-    assert call(serve(echo, hooks=[blank]), "echo", {"text": "secret"}).content == ""
+    assert call(serve(echo, hooks=blank), "echo", {"text": "secret"}).content == ""
 
 
 def test_an_after_hook_sees_a_failure(serve, call):

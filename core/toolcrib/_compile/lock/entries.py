@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-from hashlib import sha256
 from typing import Any
 
 from toolcrib._base.declaration import DEFAULT_CATEGORY, Declaration
@@ -19,12 +18,16 @@ Entry = dict[str, Any]
 
 
 def digest(value: Any, sort_keys: bool = True) -> str:
+    from hashlib import sha256
+
     return sha256(json.dumps(value, sort_keys=sort_keys, default=str).encode()).hexdigest()[:32]
 
 
-def source_digest(config: Config, name: str) -> str:
+def source_of(config: Config, name: str) -> str:
     """Stands for all in a table that could change what its plugin declares, as it is written."""
     table, spec = config.plugins.get(name, {}), table_spec(config, name)
+    if spec.use and not spec.settings and not table.get("isolate"):
+        return spec.use
     module = table.get("module", "")
     if spec.module and is_file(spec.module) and not os.path.isabs(os.path.expanduser(module)):
         module = os.path.relpath(spec.module, config.folder).replace(os.sep, "/")
@@ -33,7 +36,7 @@ def source_digest(config: Config, name: str) -> str:
 
 def entry_of(config: Config, offer: Offer, automatic: bool) -> Entry:
     """`automatic` says that the plugin would be on under this name with no table."""
-    entry: Entry = {"source": source_digest(config, offer.name)}
+    entry: Entry = {"source": source_of(config, offer.name)}
     if automatic:
         entry["automatic"] = True
     if not is_enabled(config, offer.name):

@@ -6,12 +6,13 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from toolcrib._base.collector import collector_paused
 from toolcrib._base.errors import CompileError
 from toolcrib._base.text import quote
 from toolcrib._catalog.catalog import ToolCatalog
 from toolcrib._catalog.descriptor import HOST
 from toolcrib._compile.assemble import Assembly
-from toolcrib._compile.lock.entries import Entry, digest, offer_of, source_digest
+from toolcrib._compile.lock.entries import Entry, digest, offer_of, source_of
 from toolcrib._compile.lock.file import RELOCK, Lock, read_lock
 from toolcrib._compile.offer import Offer, is_enabled, is_required, new_importer
 from toolcrib._config.config import Config, lock_beside
@@ -37,19 +38,20 @@ def load(
         raise TypeError(
             "load takes a path, beside which it finds the lock; compile takes a mapping"
         )
-    settings = Config(config)
-    assembly, lock = assemble_from_lock(settings)
     tools = list(tools) if isinstance(tools, Iterator) else tools
-    unchanged = "checked" in lock and lock["checked"] == rules_digest(settings)
-    return assembly.catalog(tools, profile, check=bool(tools) or not unchanged)
+    with collector_paused():
+        assembly, checked = assemble_from_lock(Config(config))
+        return assembly.catalog(tools, profile, check=bool(tools) or not checked)
 
 
-def assemble_from_lock(config: Config) -> tuple[Assembly, Lock]:
+def assemble_from_lock(config: Config) -> tuple[Assembly, bool]:
+    """Also says whether these very rules passed the plugins' checks when the lock was written."""
     try:
         lock = read_lock(lock_beside(config.shown))
     except CompileError as error:
         raise CompileError(*config.problems, *error.problems) from None
-    return Assembly(config, locked_offers(config, lock, {}), ()), lock
+    checked = "checked" in lock and lock["checked"] == rules_digest(config)
+    return Assembly(config, locked_offers(config, lock, {}), ()), checked
 
 
 def rules_digest(config: Config) -> str:
@@ -92,7 +94,7 @@ def _staleness(config: Config, name: str, entry: Entry | None) -> str | None:
         return None
     if entry.get("state") == "disabled":
         return "was disabled when {lock} was written"
-    if entry["source"] != source_digest(config, name):
+    if entry["source"] != source_of(config, name):
         return "has another source or other settings than {lock} was made for"
     if entry.get("state") == "unavailable" and is_required(config, name):
         return "is required, and did not load when {lock} was written"

@@ -10,7 +10,7 @@ from toolcrib._base.text import listing, quote
 from toolcrib._catalog.catalog import ToolCatalog
 from toolcrib._compile.assemble import Assembly
 from toolcrib._compile.gather import Gathering
-from toolcrib._compile.lock.entries import entry_of, source_digest
+from toolcrib._compile.lock.entries import entry_of, source_of
 from toolcrib._compile.lock.file import VERSION, Lock
 from toolcrib._compile.lock.load import locked_offers, rules_digest
 from toolcrib._compile.offer import Offer, is_enabled, is_required
@@ -48,7 +48,7 @@ class Update:
             and is_enabled(config, offer.name)
             and not is_required(config, offer.name)
             and "tools" in old
-            and old["source"] == source_digest(config, offer.name)
+            and old["source"] == source_of(config, offer.name)
         )
 
     def verify(self, profile: str | None = None) -> ToolCatalog:

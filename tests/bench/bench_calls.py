@@ -1,0 +1,33 @@
+"""One validated call, among 1,000 tools."""
+
+import json
+
+import workloads
+from libraries import PEERS
+from measuring import Report, probe, table
+
+
+def bench(scratch):
+    plain = workloads.write(scratch / "sync", "uniform", 1000)
+    awaited = workloads.write(scratch / "async", "uniform", 1000, prefix="async ")
+    sync, threaded, native = (
+        json.loads(probe(folder, "calls.py", method)[0])
+        for folder, method in ((plain, "call"), (plain, "acall"), (awaited, "acall"))
+    )
+    report = Report()
+    fastest = min(native[name] for name in native if name in PEERS)
+    report.at_least("fastest peer's async call / ours, with a bus", 5, fastest / native["toolcrib"])
+    report.at_most("sync call / `validate_call`", 2.5, sync["toolcrib"] / sync["bare"])
+    report.at_most(
+        "sync tool from async / `to_thread`", 1.3, threaded["toolcrib"] / threaded["bare"]
+    )
+    labels = {"bare": "`validate_call`; `asyncio.to_thread`"}
+    rows = [
+        [
+            labels.get(name, name),
+            *(f"{c[name]:,.1f}" if name in c else "" for c in (sync, native, threaded)),
+        ]
+        for name in sorted(threaded, key=threaded.get)
+    ]
+    report.tables.append(table(["µs a call", "sync", "async", "sync tool from async"], rows))
+    return report

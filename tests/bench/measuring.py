@@ -1,0 +1,70 @@
+"""Running a measurement in a fresh process, and setting out what came of it."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HERE = Path(__file__).parent
+TOOLCRIB = str(Path(sys.executable).with_name("toolcrib"))
+
+# No peer may look for updates or send traces.
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "FASTMCP_CHECK_FOR_UPDATES": "off",
+    "FASTMCP_TELEMETRY_MODE": "off",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "LANGSMITH_TRACING": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
+}
+
+
+def environment(folder):
+    return {**os.environ, **QUIET, "PYTHONPATH": os.pathsep.join([str(folder), str(HERE)])}
+
+
+def run(folder, *command):
+    """The output of a command, and the seconds from its start to its end."""
+    started = time.perf_counter()
+    done = subprocess.run(
+        command, cwd=folder, env=environment(folder), capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
+    return done.stdout, time.perf_counter() - started
+
+
+def probe(folder, script, *arguments):
+    return run(folder, sys.executable, str(HERE / "probes" / script), *map(str, arguments))
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] + ["--:"] * (len(headings) - 1), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+@dataclass
+class Report:
+    tables: list = field(default_factory=list)
+    targets: list = field(default_factory=list)
+    charts: dict = field(default_factory=dict)  # file name: function that saves it
+
+    def at_least(self, what, target, ratio):
+        self.targets.append([what, f"at least {target}", f"{ratio:.1f}", _met(ratio >= target)])
+
+    def at_most(self, what, target, ratio):
+        self.targets.append([what, f"at most {target}", f"{ratio:.2f}", _met(ratio <= target)])
+
+    def markdown(self):
+        return "\n\n".join(
+            [table(["ratio", "target", "measured", "met"], self.targets), *self.tables]
+        )
+
+
+def _met(met):
+    return "yes" if met else "**no**"
