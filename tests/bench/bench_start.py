@@ -30,8 +30,8 @@ def measure(folder):
     samples = {name: [] for name in ("load", "compile", LIST, *PEERS)}
     for _ in range(ROUNDS):
         for name in list(samples):
-            try:
-                samples[name].append(start(folder, name))
+            try:  # a short run is the more disturbed by a noisy machine, and is cheap to repeat
+                samples[name] += (start(folder, name) for _ in range(1 if name in PEERS else 4))
             except RuntimeError:
                 if name not in PEERS:
                     raise

@@ -80,7 +80,7 @@ def test_openais_own_strict_rewrite_finds_nothing_to_change(catalog):
     schemas = [
         s for _, _, s, strict in unpack("openai", quietly(catalog, "openai", True)[0]) if strict
     ]
-    assert len(schemas) > 1900
+    assert len(schemas) == 2000 - 32
     for schema in schemas:
         copy = json.loads(json.dumps(schema))
         assert _ensure_strict_json_schema(copy, path=(), root=copy) == schema
@@ -95,7 +95,7 @@ def test_each_tool_alone_is_strict_for_anthropic_with_nothing_left_for_its_sdk_t
             strict += 1
             schema = exported[0]["input_schema"]
             assert descriptions(transform_schema(schema)) == descriptions(schema)
-    assert strict > 1900
+    assert strict == 2000 - 36
 
 
 def descriptions(value):
