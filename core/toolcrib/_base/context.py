@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from toolcrib.sandbox import Sandbox
 
 T = TypeVar("T")
 Factory = Callable[..., AbstractContextManager[T] | AbstractAsyncContextManager[T]]
@@ -18,6 +21,8 @@ class Services(Protocol):
 
     async def aresource(self, factory: Factory[T], args: tuple[Any, ...]) -> T: ...
 
+    def sandbox(self, context: Context) -> Sandbox: ...
+
 
 class Context:
     """Annotate a parameter with this, and the executor fills it in. No model sees it.
@@ -27,21 +32,32 @@ class Context:
         settings: The `settings` of this plugin's table.
     """
 
-    __slots__ = ("_cancelled", "_on_progress", "_services", "settings", "state")
+    __slots__ = ("_cancelled", "_deadline", "_on_progress", "_services", "settings", "state")
 
     def __init__(
-        self, services: Services, state: Any, settings: Any, on_progress: Progress | None = None
+        self,
+        services: Services,
+        state: Any,
+        settings: Any,
+        on_progress: Progress | None = None,
+        deadline: float | None = None,
     ) -> None:
         self.state = state
         self.settings = settings
         self._services = services
         self._on_progress = on_progress
         self._cancelled = False
+        self._deadline = deadline
 
     @property
     def cancelled(self) -> bool:
         """True once nobody waits for the answer. A long sync tool should look, and stop."""
         return self._cancelled
+
+    @property
+    def sandbox(self) -> Sandbox:
+        """Commands and files under `[sandbox]`. A command ends when this call does."""
+        return self._services.sandbox(self)
 
     def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
         """Tell the host how far the work has come."""

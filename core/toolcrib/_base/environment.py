@@ -10,7 +10,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from toolcrib._base.files import read_text
+from toolcrib._base.files import is_present, read_text
 from toolcrib._base.values import MIB, Path
 
 # An escaped `$${`, a reference, or a `${` that starts neither.
@@ -28,10 +28,10 @@ _CUT = ("...", "…")
 class Environment:
     """The variables of one catalogue. Each is read once; a pickle holds none of them."""
 
-    def __init__(self, env_file: str | None = None) -> None:
+    def __init__(self, env_file: str | None = None, values: dict[str, str] | None = None) -> None:
         self.env_file = env_file
         self._from_file: dict[str, str | None] | None = None
-        self._read: dict[str, str] = {}
+        self._read: dict[str, str] = values or {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Environment, (self.env_file,)
@@ -46,6 +46,14 @@ class Environment:
     def expand(self, value: Any) -> Any:
         """A copy of `value` with its references filled in. Ask `unset` first."""
         return map_text(value, lambda text: re.sub(_REFERENCE, self._fill, text))
+
+    def values_in(self, value: Any) -> dict[str, str]:
+        """The variables that `value` refers to."""
+        read = (
+            (found["name"], found["name"] and self._get(found["name"]))
+            for _, found in references(value)
+        )
+        return {name: text for name, text in read if text is not None}
 
     def scrub(self, text: str) -> str:
         """The text with each value that was read replaced by its `${NAME}`."""
@@ -71,7 +79,7 @@ class Environment:
         return value
 
     def _file(self) -> dict[str, str | None]:
-        if self.env_file is None or not os.path.exists(self.env_file):
+        if self.env_file is None or not is_present(self.env_file):
             return {}
         if self._from_file is None:
             from io import StringIO
@@ -86,7 +94,7 @@ class Environment:
         if self.env_file is None:
             return ""
         name = os.path.basename(self.env_file)
-        if os.path.exists(self.env_file):
+        if is_present(self.env_file):
             return f", in the environment or in {name}"
         return f", and {name} does not exist"
 

@@ -1,6 +1,7 @@
 """Every exception that toolcrib raises.
 
 ToolError               for the model: the executor turns it into a result
+  QuotingError
 CompileError            for developers and operators (a ValueError)
   DuplicateToolError
 """
@@ -45,6 +46,10 @@ class ToolError(Exception):
     @cached_property
     def reason(self) -> str:
         return str(self)
+
+
+class QuotingError(ToolError):
+    """Its reason quotes another exception or a log, so `mask_errors` applies to it."""
 
 
 class CompileError(ValueError):

@@ -17,6 +17,27 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 
+# The mode by which an empty folder is known as the sandbox's stand-in for a file that is not there.
+PLACEHOLDER_MODE = 0o1700
+
+
+def is_placeholder(status: os.stat_result) -> bool:
+    return status.st_mode & ~stat.S_ISGID == stat.S_IFDIR | PLACEHOLDER_MODE
+
+
+def is_present(path: str) -> bool:
+    """Whether anything but a placeholder has this name."""
+    try:
+        return not is_placeholder(os.lstat(path)) or bool(os.listdir(path))
+    except (OSError, ValueError):
+        return False
+
+
+def clear_placeholder(path: str) -> None:
+    if not is_present(path):
+        with suppress(OSError):
+            os.rmdir(path)
+
 
 def read_text(path: str, shown: str, limit: int) -> str:
     """The file's text, with `\\n` line ends. `shown` is its name in messages."""
@@ -57,6 +78,7 @@ def replace_file(path: str, content: bytes) -> None:
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
             os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+        clear_placeholder(path)
         os.replace(draft, path)
     except BaseException:
         with suppress(OSError):

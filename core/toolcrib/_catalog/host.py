@@ -18,7 +18,7 @@ class HostTool:
     def __init__(self, tool: Any) -> None:
         self.live = read_tool(tool)
 
-    def bind(self, declared: Declaration) -> tuple[LiveTool, Any]:
+    def bind(self, declared: Declaration, context: object = None) -> tuple[LiveTool, Any]:
         return self.live, {}
 
     def __reduce__(self) -> tuple[Any, ...]:

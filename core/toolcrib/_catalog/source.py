@@ -8,6 +8,10 @@ from toolcrib._base.declaration import Declaration
 from toolcrib._base.environment import Environment
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from toolcrib._base.confinement import Confinement
+    from toolcrib._base.context import Context
     from toolcrib._declare.hooks import Hook
     from toolcrib._declare.live import LiveTool
 
@@ -15,8 +19,10 @@ if TYPE_CHECKING:
 class Source(Protocol):
     """Where some tools come from. Its methods raise `ToolError` if they cannot be had."""
 
-    def bind(self, declared: Declaration) -> tuple[LiveTool, Any]:
-        """The live tool and its table's settings."""
+    def bind(
+        self, declared: Declaration, context: Callable[[], Context] | None = None
+    ) -> tuple[LiveTool, Any]:
+        """The live tool and its table's settings. An executor lends its `context`."""
 
 
 class HookSource(Protocol):
@@ -34,3 +40,4 @@ class Origin(NamedTuple):
     hooks: tuple[HookSource, ...] = ()
     # Calls with one scope share their resources. The host's own tools have none, and share too.
     scope: object = None
+    confinement: Confinement | None = None  # with none, the defaults in the working folder

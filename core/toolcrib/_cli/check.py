@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
+from toolcrib._base.errors import ToolError
+from toolcrib._base.text import listing
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
@@ -36,6 +38,9 @@ def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...
         (load(session.file, profile=session.profile), False) if offline else _live(session)
     )
     warnings = len(catalog.problems) + stale  # they have been shown
+    for problem in _sandbox_problems(catalog):
+        warnings += 1
+        say(f"warning: {problem}")
     for note, providers in _provider_notes(catalog, formats or NAMES).items():
         level = "note" if note.kind == "described" else "warning"
         warnings += level == "warning"
@@ -64,6 +69,23 @@ def _live(session: Session) -> tuple[ToolCatalog, bool]:
     if stale := bool(differences(old, update.lock)):
         say(f"warning: {session.lock} differs from the plugins; see `toolcrib lock --check`")
     return catalog, stale
+
+
+def _sandbox_problems(catalog: ToolCatalog) -> Iterator[str]:
+    """Tried for real, if any tool says in its metadata that it runs commands."""
+    needy = [each for each in catalog if each.metadata.get("needs_sandbox")]
+    if not needy or (rules := needy[0]._origin.confinement) is None:
+        return
+    from toolcrib.sandbox._policy import Policy
+    from toolcrib.sandbox._sandbox import Sandbox
+
+    names = listing(each.name for each in needy)
+    if rules.unconfined:
+        yield f"unconfined = true under [sandbox], so nothing confines {names}"
+    try:
+        Sandbox(Policy(rules)).run(["true"])
+    except ToolError as error:
+        yield f"{names} will refuse to run: {error}"
 
 
 def _provider_notes(catalog: ToolCatalog, formats: Sequence[str]) -> dict[Note, dict[str, None]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from toolcrib._base.errors import CompileError
+from toolcrib._base.files import clear_placeholder
 from toolcrib._base.text import escape_controls, quote
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say
@@ -46,6 +47,7 @@ def init(session: Session) -> None:
 
     installed = discover().plugins
     text = "\n".join([_HEAD, *(_table(installed[name][0]) for name in sorted(installed)), _TAIL])
+    clear_placeholder(session.file)
     try:
         with open(session.file, "x", encoding="utf-8") as file:
             file.write(text)

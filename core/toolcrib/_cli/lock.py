@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 import click
 
 from toolcrib._base.errors import CompileError
+from toolcrib._base.files import is_present
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
@@ -64,6 +64,6 @@ def _existing(path: str, replaceable: bool) -> Lock | None:
     except CompileError as error:
         if not replaceable or isinstance(error, NewerLock):
             raise
-        if os.path.lexists(path):
+        if is_present(path):
             say(f"{error.problems[0].splitlines()[0]}; it is written anew")
         return None

@@ -12,6 +12,7 @@ import click
 
 import toolcrib
 from toolcrib._base.errors import CompileError
+from toolcrib._base.files import is_present
 from toolcrib._cli.streams import data_stream, say
 from toolcrib._config.config import find_file, lock_beside
 
@@ -26,13 +27,13 @@ class Session:
         self.out = out
         self.file = find_file(options.get("config"))
         self.lock = lock_beside(self.file)
-        self.has_lock = os.path.lexists(self.lock)
+        self.has_lock = is_present(self.lock)
         self.profile: str | None = options.get("profile")
         self._file_was_named = bool(options.get("config") or os.environ.get("TOOLCRIB_CONFIG"))
 
     def catalog(self) -> ToolCatalog:
         """For the views and `call`, which go on without a file unless one was named."""
-        if not self._file_was_named and not os.path.lexists(self.file):
+        if not self._file_was_named and not is_present(self.file):
             say(f"There is no {self.file} here, so the defaults apply; `toolcrib init` writes one.")
             return toolcrib.compile({}, profile=self.profile)
         make = toolcrib.load if self.has_lock else toolcrib.compile

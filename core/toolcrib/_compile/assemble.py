@@ -13,11 +13,12 @@ from toolcrib._catalog.descriptor import HOST, ToolDescriptor
 from toolcrib._catalog.source import HookSource, Origin
 from toolcrib._compile.curate import curate, final_name
 from toolcrib._compile.names import duplicates
-from toolcrib._compile.offer import Offer, is_enabled, is_required
+from toolcrib._compile.offer import Offer, confinement, is_enabled, is_required
 from toolcrib._compile.patterns import Names
 from toolcrib._compile.profiles import Known, check_profiles, narrow
 from toolcrib._compile.selection import Selected, select
 from toolcrib._config.config import Config
+from toolcrib._config.confinement import check_confinement
 from toolcrib._config.layer import toml_key
 from toolcrib._plugins.source import PluginSource
 
@@ -33,6 +34,7 @@ class Assembly:
         self._skipped = [*notes, *(offer.failure for offer in offers if offer.failure)]
         self.selections: dict[str, list[Selected]] = {}
         _check_tables(config)
+        check_confinement(config)
         self._active = [offer for offer in offers if self._select(offer)]
 
     def catalog(self, tools: Iterable[Any], profile: str | None, check: bool) -> ToolCatalog:
@@ -79,13 +81,14 @@ class Assembly:
         check_size(sum(each.kept for offer in self._active for each in self.selections[offer.name]))
         named = [offer for offer in self._active if offer.name in config.plugins]
         for_all: tuple[HookSource, ...] = self._with_hooks(named, _CALL_HOOKS)
+        sandbox = confinement(config)
         by_plugin: dict[str, list[ToolDescriptor]] = {}
         for offer in self._active:
             hooks = for_all
             if offer.name not in config.plugins:  # its hooks see its own tools alone
                 own = self._with_hooks([offer], _CALL_HOOKS)
                 hooks = tuple(sorted((*for_all, *own), key=lambda source: source.name))
-            origin = Origin(offer.source, config.environment, hooks, offer.source)
+            origin = Origin(offer.source, config.environment, hooks, offer.source, sandbox)
             by_plugin[offer.name] = [
                 curate(config, offer.name, each, origin, offer.live)
                 for each in self.selections[offer.name]
@@ -94,7 +97,7 @@ class Assembly:
         if tools and is_enabled(config, HOST):
             from toolcrib._compile.host import curate_host
 
-            curated = list(curate_host(config, tools, for_all))
+            curated = list(curate_host(config, tools, for_all, sandbox))
             self.selections[HOST] = [selected for selected, _ in curated]
             by_plugin[HOST] = [descriptor for _, descriptor in curated if descriptor]
         return [each for name in sorted(by_plugin) for each in by_plugin[name]]

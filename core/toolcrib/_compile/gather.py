@@ -7,11 +7,18 @@ from collections.abc import Collection
 
 from toolcrib._base.text import listing, nearest, quote
 from toolcrib._catalog.descriptor import HOST
-from toolcrib._compile.offer import Offer, is_enabled, is_required, new_importer, table_spec
+from toolcrib._compile.offer import (
+    Offer,
+    is_enabled,
+    is_required,
+    new_importer,
+    new_source,
+    table_spec,
+)
 from toolcrib._config.config import Config
 from toolcrib._config.layer import toml_key
 from toolcrib._plugins.discovery import Installed
-from toolcrib._plugins.source import LoadFailure, PluginSource
+from toolcrib._plugins.source import LoadFailure
 
 
 class Gathering:
@@ -58,14 +65,14 @@ class Gathering:
     def _offer(self, name: str) -> Offer:
         config = self._config
         spec = table_spec(config, name)
-        offer = Offer(PluginSource(spec, config.environment, self._importer))
+        offer = Offer(new_source(config, spec, self._importer))
         if not config.may_import(name) or name in self._meant.values():
             return offer._replace(failure=f"plugin {quote(name)} was not loaded")
         if spec.use is not None:
             same = self._installed.get(spec.use, [])
             if not same:
                 return offer._replace(failure=self._missing(name, spec.use))
-            offer.source.spec = spec._replace(distribution=same[0].distribution)
+            offer.source.spec = offer.source.spec._replace(distribution=same[0].distribution)
             offer = offer._replace(distribution=same[0].distribution, version=same[0].version)
             if len(same) > 1 and is_enabled(config, name):
                 return offer._replace(failure=self._ambiguous(name, same))

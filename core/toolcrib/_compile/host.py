@@ -8,6 +8,7 @@ from math import inf
 from operator import not_
 from typing import Any
 
+from toolcrib._base.confinement import Confinement
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.environment import JoinedEnvironment
 from toolcrib._base.errors import CompileError
@@ -33,7 +34,7 @@ _STRICTNESS: dict[str, Callable[[Any], Any]] = {
 
 
 def curate_host(
-    config: Config, tools: Iterable[Any], hooks: tuple[HookSource, ...]
+    config: Config, tools: Iterable[Any], hooks: tuple[HookSource, ...], sandbox: Confinement
 ) -> Iterator[tuple[Selected, ToolDescriptor | None]]:
     """Each tool, with its descriptor if it is kept."""
     given = list(islice(flatten(tools), MAX_TOOLS + 1))
@@ -46,9 +47,13 @@ def curate_host(
                 config.problems.append(str(selected.declared.error))
             yield selected, None
         elif isinstance(tool, ToolDescriptor):
+            origin = base._origin._replace(confinement=base._origin.confinement or sandbox)
+            base = base._replace(_origin=origin)
             yield selected, _curate_again(config, selected, base, hooks)
         else:
-            origin = base._origin._replace(environment=config.environment, hooks=hooks)
+            origin = base._origin._replace(
+                environment=config.environment, hooks=hooks, confinement=sandbox
+            )
             yield selected, curate(config, HOST, selected, origin, live=True)
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from toolcrib._base.confinement import Confinement
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.text import quote
 from toolcrib._config.config import Config
+from toolcrib._config.confinement import confinement_of
 from toolcrib._plugins.importing import Importer, is_file
 from toolcrib._plugins.source import PluginSource, TableSpec
 
@@ -39,6 +41,24 @@ def table_spec(config: Config, name: str) -> TableSpec:
     decisive = next((key for key in ("settings", "module") if key in table), "use")
     folder = config.layer_of((*keys, decisive)).folder
     return TableSpec(name, use, module, table.get("settings", {}), folder)
+
+
+def new_source(
+    config: Config, spec: TableSpec, importer: Importer, hook_names: tuple[str, ...] | None = None
+) -> PluginSource:
+    table = config.plugins.get(spec.name, {})
+    if not table.get("isolate"):
+        return PluginSource(spec, config.environment, importer, hook_names)
+    from toolcrib._plugins.isolated import IsolatedSource
+
+    rules = confinement(config)
+    spec = spec._replace(isolation=rules._replace(network=table.get("network", rules.network)))
+    return IsolatedSource(spec, config.environment, importer, hook_names)
+
+
+def confinement(config: Config) -> Confinement:
+    specs = (table_spec(config, name) for name in config.plugins)
+    return confinement_of(config, ((spec.module, spec.folder) for spec in specs if spec.module))
 
 
 def new_importer(config: Config) -> Importer:

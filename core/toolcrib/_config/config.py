@@ -8,9 +8,10 @@ from typing import Any
 
 from toolcrib._base.environment import Environment
 from toolcrib._base.errors import CompileError
+from toolcrib._base.files import is_present
 from toolcrib._base.text import did_you_mean, nearest, quote
 from toolcrib._base.values import Path
-from toolcrib._config.keys import CATALOG, FILE, PLUGIN, Table, Tables, advice_for
+from toolcrib._config.keys import CATALOG, FILE, PLUGIN, SANDBOX, Table, Tables, advice_for
 from toolcrib._config.layer import Layer, toml_key
 from toolcrib._config.values import BadValue
 
@@ -86,6 +87,8 @@ class Config:
 
     def may_import(self, plugin: str) -> bool:
         """False if a mistake in the file may have been meant to keep this plugin out."""
+        if self.plugins.get(plugin, {}).get("isolate") and ("sandbox",) in self.doubtful:
+            return False
         if plugin in self.plugins:
             return ("plugins", plugin) not in self.doubtful
         return self.doubtful.isdisjoint({(), ("catalog",), ("plugins",)})
@@ -146,7 +149,8 @@ class Config:
                 cause = f"{quote(key)} {bad.demand}"
                 self.problems.append(_problem(layer, (*keys, key, *bad.inner), cause, bad.advice))
                 gates = (*_GATES, *_GATED_TABLES) if shape is FILE else _GATES
-                if shape in (FILE, CATALOG, PLUGIN) and nearest(key, gates, 0.7):
+                is_gate = shape in (FILE, CATALOG, PLUGIN) and nearest(key, gates, 0.7)
+                if is_gate or shape is SANDBOX:
                     self.doubtful.add(keys)
         return clean
 
@@ -155,7 +159,7 @@ def _first_layer(given: ConfigLike) -> Layer:
     if isinstance(given, Mapping):
         return Layer.from_mapping(given)
     shown = find_file(given)
-    if not os.path.exists(shown):
+    if not is_present(shown):
         raise CompileError(f"{shown}: no such file\n  write one with `toolcrib init`")
     return Layer.from_file(os.path.abspath(shown), shown)
 

@@ -62,10 +62,23 @@ PLUGIN = Table(
         "prefix": values.text,
         "only": values.words,
         "required": values.flag,
+        "isolate": values.flag,
+        "network": values.flag,
         "tools": Tables(TOOL),
     },
 )
 CATALOG = Table("[catalog]", {"env_file": values.path, "discover": values.flag, **_EVERYWHERE})
+SANDBOX = Table(
+    "[sandbox]",
+    {
+        "workspace": values.path,
+        **dict.fromkeys(("network", "unconfined"), values.flag),
+        **dict.fromkeys(("writable", "readable", "masked"), values.paths),
+        **dict.fromkeys(("pass_env", "blocked_commands"), values.words),
+        "max_seconds": values.seconds,
+        **dict.fromkeys(("max_output_mb", "max_memory_mb", "max_processes"), values.amount),
+    },
+)
 PROFILE = Table(
     "[profiles.NAME]", dict.fromkeys(("plugins", "categories", "tools", "exclude"), values.words)
 )
@@ -74,6 +87,7 @@ FILE = Table(
     {
         "extends": values.path,
         "catalog": CATALOG,
+        "sandbox": SANDBOX,
         "plugins": Tables(PLUGIN),
         "profiles": Tables(PROFILE),
     },
@@ -95,7 +109,7 @@ def advice_for(keys: Path, value: Any, table: Table) -> str:
         return f'write visibility = "{"hidden" if hidden else "visible"}"'
     if key in ("disabled", "disable") and "enabled" in table.keys:
         return f"write enabled = {quote(value is False)}"
-    homes = [other.title for other in (FILE, CATALOG, PLUGIN, TOOL) if key in other.keys]
+    homes = [other.title for other in (FILE, CATALOG, SANDBOX, PLUGIN, TOOL) if key in other.keys]
     if homes:
         return f"it belongs in {' or '.join(homes)}"
     if hint := did_you_mean(_SYNONYMS.get(key, key), table.keys):

@@ -80,6 +80,12 @@ def words(value: Any) -> list[str]:
     return list(value)
 
 
+def paths(value: Any) -> list[str]:
+    if isinstance(value, list):
+        value = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in value]
+    return [path(each) for each in words(value)]
+
+
 def choice(*choices: str) -> Reader:
     def read(value: Any) -> str:
         if isinstance(value, str) and value.strip().lower() in choices:
@@ -100,6 +106,11 @@ def count(value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise _wrong("a whole number above 0", value, _unquoted(value))
     return value
+
+
+def amount(value: Any) -> int:
+    """A limit that the kernel is given, which takes no number of just any size."""
+    return min(count(value), 2**31)
 
 
 def rate(value: Any) -> RateLimit:

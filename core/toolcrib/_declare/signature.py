@@ -123,6 +123,8 @@ class Signature:
     def convert(self, arguments: Arguments, mistakes: list[Mistake]) -> Arguments:
         """Valid JSON arguments as the handler's keywords, in its own types."""
         keywords = arguments.copy()
+        if not (self._special or self._only_keys is not None or self._others):
+            return keywords
         if self._only_keys is not None and not self._only_keys.issuperset(arguments):
             # The schema is open, but the handler would fail on a key that it does not name.
             told = {path for path, _ in mistakes}

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from time import monotonic
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from toolcrib._base.context import Context, Progress, Services
 from toolcrib._base.environment import references
 from toolcrib._base.errors import CompileError, ToolError
 from toolcrib._base.text import quote
@@ -12,8 +14,12 @@ from toolcrib._base.values import OverLimit, path_text
 from toolcrib._catalog.descriptor import ToolDescriptor
 from toolcrib._declare.hooks import AFTER_CALL, BEFORE_CALL, Hook
 from toolcrib._execute.limits import RateLimiter
+from toolcrib._execute.progress import reporter
 from toolcrib._schema.arguments import ArgumentChecker, check_pins
 from toolcrib._schema.walk import SchemaError
+
+if TYPE_CHECKING:
+    from toolcrib._execute.runtime import Runtime
 
 
 class CallHooks(NamedTuple):
@@ -49,7 +55,7 @@ def host_hooks(holders: Iterable[object]) -> CallHooks:
 class BoundTool:
     """Raises `ToolError` if the tool, a pin or a hook that guards it cannot be had."""
 
-    def __init__(self, descriptor: ToolDescriptor, own_hooks: CallHooks) -> None:
+    def __init__(self, descriptor: ToolDescriptor, own_hooks: CallHooks, runtime: Runtime) -> None:
         origin, rules = descriptor._origin, descriptor._rules
         hooks = CallHooks()
         for source in origin.hooks:
@@ -57,10 +63,13 @@ class BoundTool:
         self.before = hooks.before + own_hooks.before
         self.after = hooks.after + own_hooks.after
         self.descriptor = descriptor
-        self.live, self.settings = origin.source.bind(descriptor._declared)
         self.scope = origin.scope
         self.scrub = origin.environment.scrub
         self.timeout, self.max_output = rules.timeout, rules.max_output
+        self._runtime = runtime
+        self._services: Services | None = None
+        self.settings: Any = None
+        self.live, self.settings = origin.source.bind(descriptor._declared, self.context)
         self.mask_errors = rules.mask_errors
         self.limiter = rules.rate_limit and RateLimiter(rules.rate_limit)
         self.needs_approval = needs_approval(descriptor)
@@ -70,6 +79,16 @@ class BoundTool:
             self.check = ArgumentChecker(schema, self.live.convert, pins, self.live.reserved).check
         except (CompileError, SchemaError, OverLimit) as error:
             raise ToolError(str(error), kind="unavailable") from None
+
+    def context(self, state: Any = None, on_progress: Progress | None = None) -> Context:
+        if self._services is None:
+            from toolcrib._execute.services import TableServices
+
+            self._services = TableServices(self._runtime, self)
+        # A little early, so that what the sandbox ends can still hand in its output.
+        deadline = self.timeout and monotonic() + self.timeout - min(self.timeout / 5, 0.2)
+        report = on_progress and reporter(on_progress)
+        return Context(self._services, state, self.settings, report, deadline)
 
 
 def needs_approval(descriptor: ToolDescriptor) -> bool:

@@ -9,13 +9,13 @@ from functools import partial
 from inspect import isawaitable, iscoroutinefunction
 from typing import Any
 
-from toolcrib._base.errors import FAULTS, ToolError
+from toolcrib._base.errors import FAULTS, QuotingError, ToolError
 from toolcrib._base.frozen import copy_json
 from toolcrib._base.log import log_fault
 from toolcrib._base.results import ToolResult
 from toolcrib._catalog.call import ToolCall
 from toolcrib._execute.binding import BoundTool
-from toolcrib._execute.output import Unserialisable, capped, failure, to_result
+from toolcrib._execute.output import capped, failure, to_result
 from toolcrib._execute.run import unexpected
 from toolcrib._execute.waiting import Waiter
 
@@ -100,7 +100,7 @@ class Gates:
 
     def _objection(self, owner: str, error: BaseException, ran: bool = False) -> ToolError:
         note = "it ran, but its result is withheld: " if ran else ""
-        if isinstance(error, ToolError) and not isinstance(error, Unserialisable):
+        if isinstance(error, ToolError) and not isinstance(error, QuotingError):
             kind = "denied" if error.kind == "failed" else error.kind
             return ToolError(note + error.reason, kind=kind, data=error.data)
         culprit = f'a hook of "{owner}"'

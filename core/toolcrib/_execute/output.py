@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from toolcrib._base.errors import ERROR_KINDS, FAULTS, ErrorKind, ToolError, describe
+from toolcrib._base.errors import ERROR_KINDS, FAULTS, ErrorKind, QuotingError, ToolError, describe
 from toolcrib._base.results import Image, ToolFailure, ToolResult
 from toolcrib._base.text import well_formed
 
@@ -25,10 +25,6 @@ _WORDING: dict[ErrorKind, str] = {
     "unavailable": 'Tool "{tool}" is unavailable: {reason}\nUse another tool, or tell the user.',
     "failed": 'Tool "{tool}" failed: {reason}',
 }
-
-
-class Unserialisable(ToolError):
-    """Its reason quotes another exception, so `mask_errors` applies to it."""
 
 
 def failure(tool: str, error: ToolError, scrub: Callable[[str], str] = str) -> ToolResult:
@@ -119,7 +115,7 @@ def _as_json(value: Any) -> tuple[Any, str]:
             text = json.dumps(data, ensure_ascii=False)
     except FAULTS as error:
         reason = f"its result cannot be turned into JSON ({describe(error)})"
-        raise Unserialisable(reason) from error
+        raise QuotingError(reason) from error
     clean = well_formed(text)
     return (data if clean == text else json.loads(clean)), clean
 

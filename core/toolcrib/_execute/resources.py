@@ -203,20 +203,3 @@ def _close(resource: Resource, resume: Callable[[], object]) -> bool:
     except FAULTS as error:
         resource.failed_to_close(error)
     return True
-
-
-class TableServices:
-    """What a `Context` reaches: the resources of its tool's table."""
-
-    def __init__(self, resources: Resources, tool: BoundTool) -> None:
-        self._resources = resources
-        self._tool = tool
-
-    def resource(self, factory: Factory[Any], args: tuple[Any, ...]) -> Any:
-        return self._resources.get(self._tool, factory, args, awaited=False).result()
-
-    async def aresource(self, factory: Factory[Any], args: tuple[Any, ...]) -> Any:
-        import asyncio
-
-        coming = self._resources.get(self._tool, factory, args, awaited=True)
-        return coming.result() if coming.done() else await asyncio.wrap_future(coming)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from inspect import isawaitable
 from itertools import islice
 from types import CoroutineType
-from typing import Any
+from typing import Any, NamedTuple
 
-from toolcrib._base.context import Context, Progress
-from toolcrib._base.errors import FAULTS, ToolError, describe
+from toolcrib._base.context import Progress
+from toolcrib._base.errors import FAULTS, QuotingError, ToolError, describe
 from toolcrib._base.log import log_fault
 from toolcrib._base.results import ToolResult
 from toolcrib._execute.binding import BoundTool
-from toolcrib._execute.output import Unserialisable, failure, to_result
+from toolcrib._execute.output import failure, to_result
 from toolcrib._execute.runtime import Runtime
 from toolcrib._execute.waiting import TimedOut, Waiter
 
@@ -34,23 +34,29 @@ async def run_tool(
     context = None
     value: Any
     if live.context_names:
-        context = _context(runtime, tool, state, on_progress)
+        context = tool.context(state, on_progress)
         keywords.update(dict.fromkeys(live.context_names, context))
     try:
-        if live.is_async:
-            value = _call_async(live.handler, keywords)
-            if wait is runtime.awaiting and tool.timeout is None and context is None:
-                return to_result(await value, name, tool.scrub)  # there is nothing to arrange
-        elif wait is runtime.blocking and tool.timeout is None:
-            value = _call_sync(live.handler, keywords)
-        else:
-            value = await wait.function(partial(_call_sync, live.handler, keywords), tool.timeout)
+        # With no timeout to keep, a tool of the caller's own kind runs right here.
         if not live.is_async:
-            if type(value) is str or not (isawaitable(value) or isinstance(value, AsyncIterator)):
-                return to_result(value, name, tool.scrub)
-            value = _call_async(lambda pending: pending, {"pending": value})
-        own_loop = context is not None and runtime.keeps_resources_of(tool.scope)
-        return to_result(await wait.awaitable(value, tool.timeout, own_loop), name, tool.scrub)
+            if wait is runtime.blocking and tool.timeout is None:
+                value = _gathered(live.handler(**keywords))
+            else:
+                value = await wait.function(
+                    lambda: _gathered(live.handler(**keywords)), tool.timeout
+                )
+        elif wait is runtime.awaiting and tool.timeout is None and context is None:
+            value = live.handler(**keywords)
+            if type(value) is CoroutineType:
+                value = _gathered(await value)
+        else:
+            value = _Later(partial(live.handler, **keywords))
+        if type(value) is not str and (
+            isinstance(value, _Later | AsyncIterator) or isawaitable(value)
+        ):
+            own_loop = context is not None and runtime.keeps_resources_of(tool.scope)
+            value = await wait.awaitable(_finished(value), tool.timeout, own_loop)
+        return to_result(value, name, tool.scrub)
     except BaseException as error:
         if context is not None:
             context._cancelled = True
@@ -59,31 +65,25 @@ async def run_tool(
         return failure(name, _for_the_model(error, tool), tool.scrub)
 
 
-def _context(
-    runtime: Runtime, tool: BoundTool, state: Any, on_progress: Progress | None
-) -> Context:
-    from toolcrib._execute.progress import reporter
-    from toolcrib._execute.resources import TableServices
+class _Later(NamedTuple):
+    """An async tool's call, to be made only once it is on the loop where it will run."""
 
-    services = TableServices(runtime.resources(), tool)
-    return Context(services, state, tool.settings, on_progress and reporter(on_progress))
+    call: Callable[[], Any]
 
 
-def _call_sync(handler: Callable[..., Any], keywords: dict[str, Any]) -> Any:
-    value = handler(**keywords)
+def _gathered(value: Any) -> Any:
     if type(value) is not str and isinstance(value, Iterator):
         return _bounded(list(islice(value, _MOST_ITEMS + 1)))
     return value
 
 
-async def _call_async(handler: Callable[..., Any], keywords: dict[str, Any]) -> Any:
-    value = handler(**keywords)
-    if type(value) is CoroutineType or isinstance(value, Awaitable):
+async def _finished(value: Any) -> Any:
+    if isinstance(value, _Later):
+        value = value.call()
+    if isawaitable(value):
         value = await value
-    if type(value) is str:
-        return value
     if not isinstance(value, AsyncIterator):
-        return _call_sync(lambda: value, {})
+        return _gathered(value)
     items = []
     async for item in value:
         items.append(item)
@@ -106,7 +106,7 @@ def _for_the_model(error: BaseException, tool: BoundTool) -> ToolError:
         )
         return ToolError(f"no answer within {tool.timeout:g} s. {fate}", kind="timeout")
     error = _ungrouped(error)
-    masked = tool.mask_errors and isinstance(error, Unserialisable)
+    masked = tool.mask_errors and isinstance(error, QuotingError)
     if isinstance(error, ToolError) and not masked:
         return error
     return unexpected(error, tool, f'tool "{tool.descriptor.name}"')

@@ -16,8 +16,10 @@ from toolcrib._execute.threads import Outcome, Workers
 from toolcrib._execute.waiting import Blocking, Waiter, closed, discard, running_loop
 
 if TYPE_CHECKING:
+    from toolcrib._base.confinement import Confinement
     from toolcrib._execute.loop import LoopThread
     from toolcrib._execute.resources import Resources
+    from toolcrib.sandbox._policy import Policy
 
 
 class Runtime:
@@ -25,6 +27,7 @@ class Runtime:
 
     def __init__(self, hooks: CallHooks) -> None:
         self.bound: dict[str, BoundTool] = {}
+        self.policies: dict[Confinement, Policy] = {}
         self.workers = Workers()
         self.blocking: Waiter = Blocking(self)
         self.awaiting: Waiter | None = None
@@ -32,13 +35,13 @@ class Runtime:
         self._loop: LoopThread | None = None
         self._resources: Resources | None = None
         self._lock = threading.Lock()
-        self._closed = False
+        self.is_closed = False
         _every.add(self)
 
     def bind(self, descriptor: ToolDescriptor) -> BoundTool:
         self._check_open()
         try:
-            tool = BoundTool(descriptor, self._hooks)
+            tool = BoundTool(descriptor, self._hooks, self)
         except ToolError:
             raise
         except FAULTS as error:
@@ -75,7 +78,7 @@ class Runtime:
         from toolcrib._execute.loop import LoopThread
 
         with self._lock:
-            if self._closed:
+            if self.is_closed:
                 discard(meant_for)
                 raise closed()
             self._loop = self._loop or LoopThread()
@@ -96,7 +99,7 @@ class Runtime:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.is_closed = True
             self.bound.clear()
         if self._resources is not None and not self._resources.close(resume=self.close):
             return
@@ -113,7 +116,7 @@ class Runtime:
                 return
 
     def _check_open(self) -> None:
-        if self._closed:
+        if self.is_closed:
             raise closed()
 
     def _start_afresh(self) -> None:

@@ -14,6 +14,10 @@ from toolcrib._base.text import quote
 from toolcrib._base.values import Path, path_text
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from toolcrib._base.confinement import Confinement
+    from toolcrib._base.context import Context
     from toolcrib._declare.hooks import Hook
     from toolcrib._declare.live import LiveTool
     from toolcrib._plugins.importing import Importer
@@ -29,6 +33,7 @@ class TableSpec(NamedTuple):
     settings: dict[str, Any]  # as written
     folder: str
     distribution: str | None = None  # the one whose entry point was declared
+    isolation: Confinement | None = None  # its worker's sandbox, where it is isolated
 
 
 class LoadFailure(Exception):
@@ -47,17 +52,19 @@ class PluginSource:
         environment: Environment,
         importer: Importer,
         hook_names: tuple[str, ...] | None = None,
+        label: str | None = None,
     ) -> None:
         self.name = spec.name
         self.spec = spec
         self.hook_names = hook_names  # as declared; None until that is known
+        self._label = label or f"plugin {quote(spec.name)}"
         self._environment = environment
         self._importer = importer
         self._loaded: LoadedPlugin | None = None
         self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PluginSource, (self.spec, self._environment, self._importer, self.hook_names)
+        return type(self), (self.spec, self._environment, self._importer, self.hook_names)
 
     def declare(self) -> tuple[Declaration, ...]:
         """Import the plugin and read all of its tools. Raises `LoadFailure`."""
@@ -65,7 +72,9 @@ class PluginSource:
         self.hook_names = tuple(sorted(self._loaded.hooks))
         return declarations
 
-    def bind(self, declared: Declaration) -> tuple[LiveTool, Any]:
+    def bind(
+        self, declared: Declaration, context: Callable[[], Context] | None = None
+    ) -> tuple[LiveTool, Any]:
         loaded = self._ready()
         try:
             with self._lock:
@@ -95,11 +104,8 @@ class PluginSource:
         from toolcrib._plugins.settings import BadSettings
 
         spec, environment = self.spec, self._environment
-        label = f"plugin {quote(spec.name)}"
+        target, label = self._target()
         try:
-            target, label = self._target(label)
-            if unset := list(environment.unset(spec.settings)):
-                raise LoadFailure(*((("settings", *p), f"{label}: {why}", "") for p, why in unset))
             loaded = LoadedPlugin(
                 self._importer.load(target, spec.folder if spec.module else None),
                 environment.expand(spec.settings),
@@ -109,8 +115,6 @@ class PluginSource:
             )
             with collector_paused():
                 return loaded, loaded.declarations() if declare else ()
-        except (LoadFailure, Drifted):
-            raise
         except BadSettings as bad:
             causes = (
                 (
@@ -128,8 +132,18 @@ class PluginSource:
             cause = environment.scrub(str(error) if ours else describe(error))
             raise LoadFailure(((), f"{label} failed to load: {cause}", "")) from None
 
-    def _target(self, label: str) -> tuple[str, str]:
-        """What to import, and the plugin's label with its distribution."""
+    def _target(self) -> tuple[str, str]:
+        """What to import, and the plugin's label with its distribution. Its settings can be had."""
+        target, label = self._find(self._label)
+        try:
+            unset = list(self._environment.unset(self.spec.settings))
+        except CompileError as error:  # the env_file cannot be read
+            unset = [((), str(error))]
+        if unset:
+            raise LoadFailure(*((("settings", *p), f"{label}: {why}", "") for p, why in unset))
+        return target, label
+
+    def _find(self, label: str) -> tuple[str, str]:
         if self.spec.module is not None:
             return self.spec.module, label
         found = self._importer.installed.plugins.get(self.spec.use or "", [])

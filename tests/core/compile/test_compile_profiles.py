@@ -2,15 +2,15 @@ import pytest
 
 from support.project import WEATHER, names, tools_named
 
-BASE = 'plugins.files.prefix = "workspace_"\n[profiles.p]\n'
-AWAY = "\n[plugins.git]\nenabled = false"
+BASE = 'plugins.disk.prefix = "workspace_"\n[profiles.p]\n'
+AWAY = "\n[plugins.vcs]\nenabled = false"
 
 
 @pytest.fixture(autouse=True)
 def plugins(project):
     project.install("weather", WEATHER)
-    project.install("files", tools_named("read", "save"))
-    project.install("git", tools_named())
+    project.install("disk", tools_named("read", "save"))
+    project.install("vcs", tools_named())
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def plugins(project):
         ("tools = []", []),
         ('tools = ["alerts", "*_r*"]', ["workspace_read", "alerts"]),
         (
-            'plugins = ["files"]\ncategories = ["weather"]\ntools = ["alerts"]\n'
+            'plugins = ["disk"]\ncategories = ["weather"]\ntools = ["alerts"]\n'
             'exclude = ["workspace_save"]',
             ["workspace_read", "forecast", "alerts"],
         ),
@@ -58,7 +58,7 @@ def test_what_matches_nothing_is_an_error_also_in_a_profile_not_asked_for(projec
 
 
 def test_a_profile_may_name_the_tools_of_a_plugin_that_is_away(project):
-    profile = 'categories = ["git"]\ntools = ["git_log", "alerts"]\nexclude = ["git_*", "git_push"]'
+    profile = 'categories = ["vcs"]\ntools = ["git_log", "alerts"]\nexclude = ["git_*", "git_push"]'
     assert names(project.compile(BASE + profile + AWAY, profile="p")) == ["alerts"]
 
 

@@ -9,10 +9,9 @@ from typing import Any
 from toolcrib._base.declaration import DEFAULT_CATEGORY, Declaration
 from toolcrib._base.frozen import EMPTY, FrozenJson
 from toolcrib._base.text import quote
-from toolcrib._compile.offer import Offer, is_enabled, table_spec
+from toolcrib._compile.offer import Offer, is_enabled, new_source, table_spec
 from toolcrib._config.config import Config
 from toolcrib._plugins.importing import Importer, is_file
-from toolcrib._plugins.source import PluginSource
 
 Entry = dict[str, Any]
 
@@ -69,7 +68,7 @@ def _tool_entry(declared: Declaration) -> Entry:
 def offer_of(config: Config, name: str, entry: Entry, importer: Importer) -> Offer:
     distribution = entry.get("distribution")
     spec = table_spec(config, name)._replace(distribution=distribution)
-    source = PluginSource(spec, config.environment, importer, tuple(entry.get("hooks", ())))
+    source = new_source(config, spec, importer, tuple(entry.get("hooks", ())))
     failure = None
     if entry.get("state") == "unavailable" and is_enabled(config, name):
         failure = f"plugin {quote(name)} did not load when the lock was written"

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from typing import Any, NoReturn
 
 from toolcrib._base.errors import CompileError
-from toolcrib._base.files import read_text
+from toolcrib._base.files import is_present, read_text
 from toolcrib._base.text import escape_controls, quote
 from toolcrib._base.values import MIB
 
@@ -39,7 +38,7 @@ class NewerLock(CompileError):
 
 def read_lock(path: str) -> Lock:
     """Raises `CompileError`, with the cause, for a lock that cannot be trusted whole."""
-    if not os.path.lexists(path):
+    if not is_present(path):
         raise CompileError(f"{path}: no such file\n  {RELOCK} to write it")
     text = read_text(path, path, 1024 * MIB)
     try:

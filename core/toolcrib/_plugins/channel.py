@@ -1,0 +1,81 @@
+"""Lines of JSON to and from a sandboxed worker, which is trusted with nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from toolcrib._base.confinement import Confinement
+from toolcrib._base.errors import QuotingError, ToolError
+from toolcrib._base.values import MIB
+from toolcrib.sandbox._policy import Policy
+from toolcrib.sandbox._service import Service
+
+_LONGEST_LINE = 256 * MIB
+_TICK_MS = 20
+# The host's own import path, so that the worker finds what the host would.
+_START = "import sys; sys.path[:] = sys.argv[1:]; from toolcrib._worker import main; main()"
+
+
+class Channel:
+    def __init__(self, confinement: Confinement, import_path: list[str]) -> None:
+        self._service = Service(
+            Policy(confinement), [sys.executable, "-I", "-B", "-c", _START, *import_path]
+        )
+        self._in, self._out = self._service.stdin.fileno(), self._service.stdout.fileno()
+        os.set_blocking(self._in, False)
+        self._readable, self._writable = select.poll(), select.poll()
+        self._readable.register(self._out, select.POLLIN)
+        self._writable.register(self._in, select.POLLOUT)
+        self._pending = bytearray()
+
+    @property
+    def is_idle(self) -> bool:
+        """False if the worker has ended, or has spoken unasked, since its last answer."""
+        return not self._pending and not self._readable.poll(0)
+
+    def send(self, message: Any, may_wait: Callable[[], object]) -> None:
+        """`may_wait` is asked whenever there is waiting to do, and raises to end it."""
+        rest = memoryview(json.dumps(message).encode() + b"\n")
+        while rest:
+            try:
+                rest = rest[os.write(self._in, rest) :]
+            except BlockingIOError:
+                may_wait()
+                self._writable.poll(_TICK_MS)
+            except BrokenPipeError:
+                raise self._lost() from None
+
+    def receive(self, may_wait: Callable[[], object]) -> dict[str, Any]:
+        pending, searched = self._pending, 0
+        while (end := pending.find(b"\n", searched)) < 0:
+            searched = len(pending)
+            may_wait()
+            if searched > _LONGEST_LINE:
+                raise ToolError(f"its answer is past the limit of {_LONGEST_LINE // MIB} MiB")
+            if self._readable.poll(_TICK_MS):
+                if not (chunk := os.read(self._out, 65536)):
+                    raise self._lost()
+                pending += chunk
+        line = pending[:end]
+        del pending[: end + 1]
+        try:
+            message = json.loads(line.decode())
+        except (ValueError, RecursionError):
+            message = None
+        if not isinstance(message, dict):
+            raise ToolError("its worker's answer is not JSON")
+        return message
+
+    def _lost(self) -> ToolError:
+        return QuotingError(f"its worker is gone: {self._service.stop(patience=1)}")
+
+    def close(self, patience: float = 0) -> None:
+        """With patience, the worker may close its resources first."""
+        self._service.stdin.close()
+        self._service.stop(patience)
+        self._service.stdout.close()

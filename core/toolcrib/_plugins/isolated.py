@@ -1,0 +1,154 @@
+"""`isolate = true`: a plugin that is imported and run only in a sandboxed worker."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+import toolcrib
+from toolcrib._base.context import Context
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.errors import CompileError, ToolError
+from toolcrib._base.text import escape_controls
+from toolcrib._catalog.catalog import check_size
+from toolcrib._declare.decorator import tool
+from toolcrib._declare.hooks import Hook
+from toolcrib._declare.live import LiveTool, read_tool
+from toolcrib._plugins.channel import Channel
+from toolcrib._plugins.importing import is_file
+from toolcrib._plugins.source import Drifted, LoadFailure, PluginSource
+from toolcrib._plugins.worker import Worker
+from toolcrib.sandbox._grants import is_within
+from toolcrib.sandbox._host import interpreter, locate
+
+_SECONDS_TO_LOAD = 120
+_CONTEXT = "\0context"  # a keyword that no parameter can be named
+
+
+class IsolatedSource(PluginSource):
+    def declare(self) -> tuple[Declaration, ...]:
+        channel, declarations = self._start(bool)
+        channel.close(patience=2)
+        self.hook_names = ()
+        return declarations
+
+    def call_hooks(self) -> dict[str, Hook]:
+        return {}
+
+    def bind(
+        self, declared: Declaration, context: Callable[[], Context] | None = None
+    ) -> tuple[LiveTool, Any]:
+        def alone(**arguments: Any) -> Any:
+            with self._worker() as worker:
+                return worker.call(declared, arguments, None)
+
+        handler = alone
+        needs: tuple[str, ...] = ()
+        if context is not None:
+            shared = context().resource(self._worker)
+            shared.confirm(declared)
+
+            def handler(**arguments: Any) -> Any:
+                own = arguments.pop(_CONTEXT)
+                return shared.call(declared, arguments, own)
+
+            needs = (_CONTEXT,)
+        return LiveTool(declared, alone, handler, _as_they_are, False, needs, frozenset(needs)), {}
+
+    def _worker(self) -> Worker:
+        return Worker(self._start_for_call, self._environment.scrub)
+
+    def _start_for_call(
+        self, may_wait: Callable[[], object]
+    ) -> tuple[Channel, tuple[Declaration, ...]]:
+        try:
+            return self._start(may_wait)
+        except LoadFailure as failure:
+            raise ToolError(str(failure), kind="unavailable") from None
+
+    def _start(self, may_wait: Callable[[], object]) -> tuple[Channel, tuple[Declaration, ...]]:
+        target, label = self._target()
+        deadline = monotonic() + _SECONDS_TO_LOAD
+
+        def may_load() -> None:
+            may_wait()
+            if monotonic() > deadline:
+                raise ToolError(f"its worker gave no answer within {_SECONDS_TO_LOAD} s")
+
+        channel = None
+        try:
+            channel = self._channel(target)
+            channel.send(self._greeting(target, label), may_load)
+            return channel, self._declarations(channel.receive(may_load))
+        except BaseException as error:
+            if channel is not None:
+                channel.close()
+            if isinstance(error, Drifted) or getattr(error, "kind", None) == "timeout":
+                raise
+            if isinstance(error, ToolError | CompileError):
+                cause = str(error)
+            elif isinstance(error, LookupError | TypeError | ValueError):
+                cause = "its worker's answer makes no sense"
+            else:
+                raise
+            raise LoadFailure(((), self._plain(f"{label} failed to load: {cause}"), "")) from None
+
+    def _channel(self, target: str) -> Channel:
+        assert self.spec.isolation is not None
+        own = os.path.dirname(toolcrib.__path__[0])
+        import_path = list(dict.fromkeys([*map(os.path.abspath, sys.path), own]))
+        place = target if is_file(target) else locate(target, self.spec.folder)
+        if place is not None and not is_file(target):  # an editable install may be on no path
+            import_path.append(os.path.dirname(place))
+        wanted = (*import_path, *filter(None, [place and os.path.dirname(place), place]))
+        code = [p for p in wanted if not any(is_within(p, each) for each in interpreter())]
+        return Channel(self.spec.isolation._replace(code=tuple(code)), import_path)
+
+    def _greeting(self, target: str, label: str) -> dict[str, Any]:
+        from pydantic_core import to_jsonable_python
+
+        spec = self.spec
+        assert spec.isolation is not None
+        return {
+            "name": spec.name,
+            "label": label,
+            "target": target,
+            "folder": spec.folder,
+            "settings": to_jsonable_python(spec.settings),
+            "variables": self._environment.values_in(spec.settings),  # its own, and no others
+            "sandbox": spec.isolation._asdict(),
+        }
+
+    def _declarations(self, answer: dict[str, Any]) -> tuple[Declaration, ...]:
+        if "causes" in answer:
+            causes = (
+                (tuple(map(str, keys)), self._plain(cause), self._plain(advice))
+                for keys, cause, advice in answer["causes"]
+            )
+            raise LoadFailure(*causes, in_settings=answer["in_settings"] is True)
+        check_size(len(answer["tools"]))
+        return tuple(map(self._declaration, answer["tools"]))
+
+    def _declaration(self, options: dict[str, Any]) -> Declaration:
+        """Read as any given schema is, and so held to the same limits."""
+        name = self._plain(options["name"])
+        if "error" in options:
+            return Declaration(name, error=self._plain(options["error"]))
+        try:
+            return read_tool(tool(_stand_in, **options)).declaration
+        except CompileError as error:
+            return Declaration(name, error=self._plain(error))
+
+    def _plain(self, text: object) -> str:
+        return self._environment.scrub(escape_controls(str(text)[:4000], keep="\n"))
+
+
+def _stand_in(**arguments: Any) -> Any:
+    return None
+
+
+def _as_they_are(arguments: dict[str, Any], mistakes: list[Any]) -> dict[str, Any]:
+    return arguments.copy()

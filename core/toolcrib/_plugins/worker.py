@@ -1,0 +1,115 @@
+"""The host's side of one isolated plugin's worker: starting it, and calling it."""
+
+from __future__ import annotations
+
+import threading
+from base64 import b64decode
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from toolcrib._base.context import Context
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.errors import QuotingError, ToolError
+from toolcrib._base.log import logger
+from toolcrib._base.results import Image, ToolFailure, ToolResult
+from toolcrib._base.text import escape_controls
+from toolcrib._base.values import is_json
+from toolcrib._plugins.channel import Channel
+from toolcrib._plugins.source import Drifted
+
+Start = Callable[[Callable[[], object]], tuple[Channel, tuple[Declaration, ...]]]
+
+
+class Worker:
+    """It takes one call at a time, so that ending it for one call costs no other its answer."""
+
+    def __init__(self, start: Start, scrub: Callable[[str], str]) -> None:
+        self._start = start
+        self._scrub = scrub
+        self._channel: Channel | None = None
+        self._declared: dict[str, Declaration] = {}
+        self._turn = threading.Lock()
+        self._closed = False
+
+    def __enter__(self) -> Worker:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closed = True  # a call that is waiting sees this, and ends the worker
+        with self._turn:
+            self._drop(patience=2)
+
+    def confirm(self, declared: Declaration) -> None:
+        """Raises `ToolError` unless the plugin loads, and still declares this."""
+        with self._turn:
+            self._ready(declared, self._check_open)
+
+    def call(
+        self, declared: Declaration, arguments: dict[str, Any], context: Context | None
+    ) -> Any:
+        def may_wait() -> None:
+            self._check_open()
+            if context is not None and (context.cancelled or _is_past(context._deadline)):
+                raise ToolError("no answer in time, so it was ended. Ask for less.", kind="timeout")
+
+        while not self._turn.acquire(timeout=0.02):
+            may_wait()
+        try:
+            channel = self._ready(declared, may_wait)
+            state = context and context.state
+            try:
+                channel.send(
+                    [declared.name, arguments, state if state is None or is_json(state) else None],
+                    may_wait,
+                )
+                while "progress" in (answer := channel.receive(may_wait)):
+                    if context is not None:
+                        context.progress(*_progress(*answer["progress"]))
+            except BaseException:
+                self._drop()
+                raise
+        finally:
+            self._turn.release()
+        return answer["text"] if type(answer.get("text")) is str else self._result(declared, answer)
+
+    def _ready(self, declared: Declaration, may_wait: Callable[[], object]) -> Channel:
+        self._check_open()
+        if self._channel is None or not self._channel.is_idle:
+            self._drop()
+            self._channel, declarations = self._start(may_wait)
+            self._declared = {each.name: each for each in declarations}
+        if self._declared.get(declared.name) != declared:
+            raise Drifted("its definition")
+        return self._channel
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ToolError("the executor is closed", kind="unavailable")
+
+    def _drop(self, patience: float = 0) -> None:
+        channel, self._channel = self._channel, None
+        if channel is not None:
+            channel.close(patience)
+
+    def _result(self, declared: Declaration, answer: dict[str, Any]) -> ToolResult:
+        """The executor checks every part of it, as it does any tool's own result."""
+        error = answer["error"]
+        if error and answer["trace"]:
+            logger().error("%s", self._scrub(escape_controls(str(answer["trace"]), keep="\n")))
+            raise QuotingError(error["reason"])
+        return ToolResult(
+            answer["content"],
+            answer["data"],
+            tuple(Image(b64decode(data), kind) for data, kind in answer["attachments"]),
+            answer["metadata"],
+            error and ToolFailure(error["kind"], declared.name, str(error["reason"])),
+        )
+
+
+def _is_past(deadline: float | None) -> bool:
+    return deadline is not None and monotonic() > deadline
+
+
+def _progress(done: Any, total: Any, message: Any) -> tuple[float, float | None, str | None]:
+    return done + 0, None if total is None else total + 0, None if message is None else str(message)

@@ -1,0 +1,127 @@
+"""Inside the sandbox: loads one isolated plugin, and answers the host a line at a time."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import sys
+import threading
+from base64 import b64encode
+from typing import Any
+
+from toolcrib._base.confinement import Confinement
+from toolcrib._base.declaration import Declaration
+from toolcrib._base.environment import Environment
+from toolcrib._base.errors import ToolError
+from toolcrib._base.results import ToolResult
+from toolcrib._base.rules import Rules
+from toolcrib._catalog.catalog import ToolCatalog
+from toolcrib._catalog.descriptor import ToolDescriptor
+from toolcrib._catalog.source import Origin
+from toolcrib._declare.hooks import TOOLS
+from toolcrib._execute.executor import Executor
+from toolcrib._execute.output import failure
+from toolcrib._plugins.importing import Importer
+from toolcrib._plugins.source import LoadFailure, PluginSource, TableSpec
+
+# The host applies the operator's rules, on its side of the wall.
+_NO_RULES = Rules(approval="never", max_output=sys.maxsize)
+
+
+class Host(logging.Handler):
+    """The line to the host. It also keeps the traceback of a call, for the host's log."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        # Whatever the plugin prints or reads must not touch the line.
+        self.lines = os.fdopen(os.dup(0), "rb")
+        self._out = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self._writing = threading.Lock()
+        self.trace: str | None = None
+
+    def send(self, message: dict[str, Any]) -> None:
+        with self._writing:
+            self._out.write(json.dumps(message).encode() + b"\n")
+            self._out.flush()
+
+    def progress(self, *report: object) -> None:
+        self.send({"progress": report})
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.trace = self.format(record)
+
+
+def main() -> None:
+    host = Host()
+    logging.getLogger("toolcrib").addHandler(host)
+    try:
+        declarations, catalog = _load(json.loads(host.lines.readline()))
+    except LoadFailure as error:
+        host.send({"causes": error.causes, "in_settings": error.in_settings})
+        return
+    host.send({"tools": [_options(each) for each in declarations]})
+    with Executor(catalog) as executor:
+        for line in host.lines:
+            name, arguments, state = json.loads(line.decode())
+            host.trace = None
+            result = executor.call(name, arguments, state=state, on_progress=host.progress)
+            host.send(_answer(result, host.trace))
+    os._exit(0)  # a thread of the plugin's must not keep the worker
+
+
+def _load(greeting: dict[str, Any]) -> tuple[tuple[Declaration, ...], ToolCatalog]:
+    name, label = greeting["name"], greeting["label"]
+    spec = TableSpec(name, None, greeting["target"], greeting["settings"], greeting["folder"])
+    environment = Environment(values=greeting["variables"])
+    source = PluginSource(spec, environment, Importer(), label=label)
+    declarations = source.declare()
+    if others := sorted(set(source.hook_names or ()) - {TOOLS}):
+        cause = f"{label} has the hook {others[0]}, and an isolated plugin may have only {TOOLS}"
+        raise LoadFailure((("isolate",), cause, ""), in_settings=True)
+    given: dict[str, Any] = {
+        k: tuple(v) if isinstance(v, list) else v for k, v in greeting["sandbox"].items()
+    }
+    # `ctx.sandbox` needs no second sandbox here, and the kernel would allow none.
+    inside = Confinement(**given)._replace(unconfined=True, own_modules=(), pass_env=("*",))
+    origin = Origin(source, environment, (), source, inside)
+    descriptors = {
+        each.name: ToolDescriptor(
+            each.name, name, "", "", "visible", False, each.parameters, each, _NO_RULES, origin
+        )
+        for each in declarations
+    }
+    return declarations, ToolCatalog(descriptors.values())
+
+
+def _options(declared: Declaration) -> dict[str, Any]:
+    """As `tool` takes them."""
+    if declared.error:
+        return {"name": declared.name, "error": declared.error}
+    return {
+        "name": declared.name,
+        "description": declared.description,
+        "category": declared.category,
+        "visibility": "hidden" if declared.hidden else "visible",
+        "read_only": declared.read_only,
+        "metadata": declared.metadata.thaw(),
+        "parameters": declared.parameters.thaw(),
+        "output_schema": declared.output_schema and declared.output_schema.thaw(),
+    }
+
+
+def _answer(result: ToolResult, trace: str | None) -> dict[str, Any]:
+    error = result.error
+    if result.data is result.content and not (error or result.attachments or result.metadata):
+        return {"text": result.content}
+    usual = error and failure(error.tool, ToolError(error.reason, kind=error.kind)).content
+    return {
+        "content": "" if result.content == usual else result.content,  # the host has the final name
+        "data": result.data,
+        "attachments": [(b64encode(e.data).decode(), e.media_type) for e in result.attachments],
+        "metadata": dict(result.metadata),
+        "error": error and {"kind": error.kind, "reason": error.reason},
+        "trace": trace,
+    }

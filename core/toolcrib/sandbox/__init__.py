@@ -1,0 +1,6 @@
+"""A sandbox that the kernel keeps. A tool reaches it as `ctx.sandbox`."""
+
+from toolcrib.sandbox._run import Completed
+from toolcrib.sandbox._sandbox import Sandbox
+
+__all__ = ["Completed", "Sandbox"]

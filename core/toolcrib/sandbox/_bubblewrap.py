@@ -1,0 +1,152 @@
+"""Linux: namespaces through bubblewrap, and a seccomp filter."""
+
+from __future__ import annotations
+
+import os
+import re
+import resource
+import select
+import signal
+import subprocess
+from contextlib import ExitStack, suppress
+from functools import cache
+
+from toolcrib._base.confinement import Confinement
+from toolcrib._base.values import MIB
+from toolcrib.sandbox._child import Child, Command, popen
+from toolcrib.sandbox._mounts import Mounts
+from toolcrib.sandbox._policy import Layout, unavailable
+from toolcrib.sandbox._seccomp import compiled_filter
+
+PROGRAM = "bwrap"
+_OR_ELSE = "or set unconfined = true under [sandbox], to run with no sandbox"
+MISSING = f"bubblewrap is not installed. Install it (apt install bubblewrap), {_OR_ELSE}"
+_NAMESPACES = (
+    "Allow unprivileged user namespaces (Ubuntu 24.04 needs an AppArmor profile for bwrap, "
+    f"and a container a seccomp profile that permits them), {_OR_ELSE}"
+)
+
+
+@cache
+def _features(program: str) -> str:
+    return subprocess.run([program, "--help"], env={}, capture_output=True, text=True).stdout
+
+
+def start(program: str, command: Command, layout: Layout, rules: Confinement) -> Child:
+    try:
+        seccomp = compiled_filter()
+    except (ImportError, RuntimeError, OSError):
+        reason = f"libseccomp is not installed. Install it (apt install libseccomp2), {_OR_ELSE}"
+        raise unavailable(reason) from None
+    features = _features(program)
+    with ExitStack() as held, ExitStack() as gate:
+        mounts = Mounts(layout, rules.max_memory_mb * MIB, features, held)
+        with ExitStack() as theirs:
+            filter_in = os.memfd_create("filter")
+            theirs.callback(os.close, filter_in)
+            os.pwrite(filter_in, seccomp, 0)
+            status_in, status_out = _pipe(held, theirs)
+            wait_in, _ = _pipe(theirs, gate)
+            argv = [
+                *(program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
+                *["--disable-userns"] * ("--disable-userns" in features),
+                *["--share-net"] * rules.network,
+                *("--die-with-parent", "--new-session", "--chdir", command.cwd, *mounts.arguments),
+                *("--seccomp", filter_in, "--json-status-fd", status_out, "--block-fd", wait_in),
+                *("--", *command.argv),
+            ]
+            descriptors = [filter_in, status_out, wait_in, *mounts.descriptors]
+            # Bubblewrap gets the clean environment too, or `/proc/1/environ` would show the host's.
+            started = popen(command._replace(argv=list(map(str, argv)), cwd="/"), descriptors)
+        child = _Namespace(started, rules, held.pop_all(), status_in)
+        try:
+            child.take_hold()  # the command starts when `gate` closes
+        except BaseException:
+            child.finish()
+            raise
+        return child
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    ends = os.pipe()
+    reader.callback(os.close, ends[0])
+    writer.callback(os.close, ends[1])
+    return ends
+
+
+class _Namespace(Child):
+    """When the first process of a PID namespace ends, the kernel ends all the others."""
+
+    def __init__(
+        self, started: subprocess.Popen[bytes], rules: Confinement, held: ExitStack, status: int
+    ) -> None:
+        super().__init__(started, rules, held)
+        self._status = status
+        self._reported = b""
+        self._first = 0
+        self._handle: int | None = None
+
+    def take_hold(self) -> None:
+        while b"\n" not in self._reported and (more := os.read(self._status, 4096)):
+            self._reported += more
+        if found := re.search(rb'"child-pid": (\d+)', self._reported):
+            self._first = int(found[1])
+            with suppress(ProcessLookupError):  # it has failed already, and will say why
+                self._handle = os.pidfd_open(self._first)
+                self._held.callback(os.close, self._handle)
+                for which, most in _limits(self.rules):
+                    hard = resource.getrlimit(which)[1]
+                    most = most if hard == resource.RLIM_INFINITY else min(most, hard)
+                    resource.prlimit(self._first, which, (most, most))
+
+    def kill(self) -> None:
+        if self._handle is None:
+            self.popen.kill()
+        else:
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+
+    def ends_within(self, seconds: float) -> bool:
+        self.popen.wait()  # it holds the pipes until it ends, and they have closed
+        return True
+
+    def finish(self) -> int:
+        self.kill()
+        if self._handle is not None:
+            waiting = select.poll()
+            waiting.register(self._handle)
+            waiting.poll(10_000)
+        self.popen.wait()
+        os.set_blocking(self._status, False)
+        with suppress(BlockingIOError):
+            self._reported += os.read(self._status, 4096)
+        self._handle = None
+        return super().finish()
+
+    def start_failure(self, stderr: str) -> str | None:
+        if b"exit-code" in self._reported or stderr.startswith("bwrap: execvp"):
+            return None
+        advice = f". {_NAMESPACES}" if re.search("namespace|uid map|not permitted", stderr) else ""
+        return f"the sandbox did not start ({stderr.strip()[-300:]}){advice}"
+
+    def usage(self) -> tuple[int, int]:
+        tasks = memory = 0
+        inside = f"/proc/{self._first}/root/proc"
+        with suppress(OSError):
+            if os.path.samefile(f"/proc/{self._first}/root", "/"):
+                return 0, 0  # it has not moved into its own root yet
+            for name in filter(str.isdigit, os.listdir(inside)):
+                with suppress(OSError), open(f"{inside}/{name}/status", "rb") as file:
+                    found = dict(re.findall(rb"(?m)^(Threads|Rss\w+):\s+(\d+)", file.read()))
+                    tasks += int(found.get(b"Threads", 1))
+                    memory += 1024 * sum(int(found.get(k, 0)) for k in (b"RssAnon", b"RssShmem"))
+        return tasks, memory
+
+
+def _limits(rules: Confinement) -> list[tuple[int, int]]:
+    """These stop one process at once. The totals, and root's processes, need `usage` as well."""
+    limits = [(resource.RLIMIT_CORE, 0), (resource.RLIMIT_DATA, rules.max_memory_mb * MIB)]
+    # Before Linux 5.14 this one counts all of the user's processes, also those outside.
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (5, 14):
+        limits.append((resource.RLIMIT_NPROC, rules.max_processes))
+    return limits

@@ -1,0 +1,195 @@
+"""From the operator's settings and the state of the machine to grants."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from toolcrib._base.confinement import Confinement
+from toolcrib._base.errors import ToolError
+from toolcrib._base.log import logger
+from toolcrib.sandbox import _host as host
+from toolcrib.sandbox._grants import Access, Grants, is_within, lineage, links_along
+from toolcrib.sandbox._repository import Repository, find_repository
+from toolcrib.sandbox._secrets import Secrets, Survey
+
+SECRET = "masked, as keys, .env files and home folders are"
+GIT = "protected: only the git tools may change a repository's own files"
+_OWN = "protected: it decides what a model may do"
+_RUNNING = "protected: it is part of the running program"
+_SYSTEM = "outside the workspace"
+
+
+class Layout(NamedTuple):
+    """What one command gets."""
+
+    grants: Grants
+    links: dict[str, str]  # symbolic links that lead to what is granted
+    repository: Repository | None
+
+
+class Policy:
+    def __init__(self, rules: Confinement) -> None:
+        self.rules = rules
+        self.workspace = os.path.realpath(rules.workspace)
+        self.secrets = Secrets(each for each in rules.masked if not os.path.isabs(each))
+        self.unmasked = {os.path.realpath(each) for each in rules.readable}
+        self._survey = Survey(self.secrets)
+        self._standing: tuple[int, Grants, set[str]] | None = None
+
+    def for_files(self) -> Grants:
+        """For the file tools, which look at names themselves and need no survey."""
+        grants = self._standing_grants()[0].copy()
+        self._protect_git(grants, find_repository(self.workspace))
+        return grants
+
+    def for_command(self, git: bool) -> Layout:
+        standing, fixed = self._standing_grants()
+        grants, repository = standing.copy(), find_repository(self.workspace)
+        for path in self._needed:
+            if not any(is_within(path, each) for each in self._masked_paths):
+                grants.widen(path, Access.READ, _SYSTEM)
+        for home in self._homes:
+            if grants.at(home).access:
+                grants.set(home, Access.NONE, SECRET)
+        for path in (*self._private, *self._masked_paths):
+            grants.narrow(path, Access.NONE, SECRET)
+        self._protect_git(grants, repository)
+        dot_git = os.path.join(self.workspace, ".git")
+        self._check_links(grants, (*fixed, dot_git))
+        for path in self._surveyed(grants, dot_git):
+            real = os.path.realpath(path)
+            if real != path and not (os.path.exists(real) and grants.is_writable(real)):
+                continue  # a link that a command made must not mask the system's own files
+            if os.path.basename(path) == ".git":
+                grants.narrow(real, Access.READ, GIT)
+            elif real not in self.unmasked:
+                grants.narrow(real, Access.NONE, SECRET)
+        if repository and git:
+            for folder in repository:
+                grants.set(folder, Access.WRITE, "")
+            for path in repository.fixed_parts():
+                grants.narrow(os.path.realpath(path), Access.READ, GIT)
+        return Layout(grants, self._links, repository if git else None)
+
+    def _surveyed(self, grants: Grants, dot_git: str) -> Iterable[str]:
+        rules = self.rules
+        roots = map(
+            os.path.realpath, (self.workspace, *rules.writable, *rules.readable, *rules.code)
+        )
+        # No command can put anything into these, and they are large.
+        closed = {dot_git, *map(os.path.realpath, host.interpreter()), *self._homes} - {
+            self.workspace
+        }
+        return list(self._survey.notable(roots, closed.__contains__))
+
+    def _standing_grants(self) -> tuple[Grants, set[str]]:
+        """The grants that change only when the host imports more, and the paths behind them."""
+        standing = self._standing
+        if standing is None or standing[0] != len(sys.modules):
+            grants, fixed = self._configured[0].copy(), set(self._configured[1])
+            roots = tuple(g.path + "/" for g in grants if g.access == Access.WRITE)
+            roots += (self.rules.workspace + "/",)
+            for file in {each for each in host.imported_files() if each.startswith(roots)}:
+                if grants.at(real := os.path.realpath(file)).access == Access.WRITE:
+                    fixed.add(file)
+                    for path in (real, os.path.join(os.path.dirname(real), "__pycache__")):
+                        grants.narrow(path, Access.READ, _RUNNING)
+            standing = self._standing = (len(sys.modules), grants, fixed)
+        return standing[1], standing[2]
+
+    @cached_property
+    def _configured(self) -> tuple[Grants, set[str]]:
+        rules, grants = self.rules, Grants()
+        self._check_workspace()
+        for path in (rules.workspace, *rules.writable):
+            grants.widen(os.path.realpath(path), Access.WRITE)
+        # A link that a model could have made must not open anything up.
+        self._check_links(grants, (*rules.writable, *rules.readable))
+        for path in rules.readable:
+            grants.widen(os.path.realpath(path), Access.READ, "read-only")
+        for home in self._homes:
+            if grants.at(home).access and home not in (*self.unmasked, *rules.writable):
+                grants.set(home, Access.NONE, SECRET)
+        running = list(host.running_environment(self.workspace))
+        for path in running:
+            grants.narrow(os.path.realpath(path), Access.READ, _RUNNING)
+        own = list(rules.own_files)
+        for module, folder in (*rules.own_modules, *host.installed_plugins()):
+            own += host.module_files(module, folder, grants.is_writable)
+        for path in own:
+            grants.narrow(os.path.realpath(path), Access.READ, _OWN)
+        for path in self._masked_paths:
+            grants.narrow(path, Access.NONE, SECRET)
+        masked = filter(os.path.isabs, rules.masked)
+        return grants, {path for path in (*own, *running, *masked) if any(links_along(path))}
+
+    def _check_workspace(self) -> None:
+        if not os.path.isdir(self.workspace):
+            raise unavailable("the workspace is not a folder; set workspace under [sandbox]")
+        if self.workspace == "/" or self.workspace in self._homes:
+            raise unavailable(
+                "the workspace is a home folder or the root, which no model may have; "
+                "set workspace under [sandbox] to a project's folder"
+            )
+        if self.workspace in map(os.path.realpath, sys.path):
+            logger().warning(
+                "the workspace is on sys.path, so a module that a model writes there could be "
+                "imported by this program; start Python with -P, or from another folder"
+            )
+
+    def _protect_git(self, grants: Grants, repository: Repository | None) -> None:
+        grants.narrow(os.path.realpath(os.path.join(self.workspace, ".git")), Access.READ, GIT)
+        if repository:
+            for folder in reversed(repository):
+                grants.widen(folder, Access.READ, _SYSTEM)
+            for path in (*repository, *repository.configured_paths(self.workspace)):
+                if not is_within(self.workspace, real := os.path.realpath(path)):
+                    grants.narrow(real, Access.READ, GIT)
+
+    def _check_links(self, grants: Grants, paths: Iterable[str]) -> None:
+        for path in paths:
+            for link in links_along(path):
+                if grants.at(os.path.dirname(link)).access == Access.WRITE:
+                    name = os.path.relpath(link, self.workspace)
+                    raise unavailable(
+                        f"{name} is a symbolic link that a command could point elsewhere, and the "
+                        "sandbox depends on it; put the real file there, or move the workspace"
+                    )
+
+    @cached_property
+    def _homes(self) -> set[str]:
+        return host.homes() - self.unmasked - set(map(os.path.realpath, self.rules.writable))
+
+    @cached_property
+    def _private(self) -> list[str]:
+        return [path for path in host.private_system_files() if path not in self.unmasked]
+
+    @cached_property
+    def _masked_paths(self) -> list[str]:
+        return [os.path.realpath(each) for each in self.rules.masked if os.path.isabs(each)]
+
+    @cached_property
+    def _wanted(self) -> list[str]:
+        resolver = ("/etc/resolv.conf",) if self.rules.network else ()
+        every = (*host.SYSTEM, *host.interpreter(), *self.rules.code, *resolver)
+        return list(filter(os.path.exists, every))
+
+    @cached_property
+    def _needed(self) -> list[str]:
+        """What any command must read. No folder that holds a whole home is among them."""
+        above_homes = {path for home in self._homes for path in lineage(home)} - set(host.SYSTEM)
+        return sorted(set(map(os.path.realpath, self._wanted)) - above_homes)
+
+    @cached_property
+    def _links(self) -> dict[str, str]:
+        rules = self.rules
+        paths = (*self._wanted, rules.workspace, *rules.writable, *rules.readable)
+        return {link: os.readlink(link) for path in paths for link in links_along(path)}
+
+
+def unavailable(reason: str) -> ToolError:
+    return ToolError(reason, kind="unavailable")

@@ -1,0 +1,89 @@
+"""The parts of a git repository through which a write would become a command on the host."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from toolcrib._base.files import is_present
+
+# What stays read-only even while git itself may write.
+_RUNS_CODE = ("config", "hooks", "modules", "info", "remotes", "branches")
+_REDIRECTS = ("commondir", "config.worktree", "gitdir")
+_SCRIPTS = ("rebase-merge", "rebase-apply", "sequencer")
+
+
+class Repository(NamedTuple):
+    own: str  # the git folder of this working tree
+    common: str  # the same, except in a linked worktree
+
+    def fixed_parts(self) -> Iterator[str]:
+        yield from (os.path.join(self.common, name) for name in _RUNS_CODE)
+        others = os.path.join(self.common, "worktrees")
+        yield from (each for each in _entries(others) if each != self.own)
+        yield from filter(os.path.lexists, self._sometimes_there())
+
+    def _sometimes_there(self) -> list[str]:
+        return [f"{each}/{name}" for each in {*self} for name in (*_REDIRECTS, *_SCRIPTS)]
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Git fails on a placeholder under these names, so one that appears is removed instead."""
+        absent = [each for each in self._sometimes_there() if not os.path.lexists(each)]
+        try:
+            yield
+        finally:
+            for each in filter(os.path.lexists, absent):
+                if os.path.isdir(each) and not os.path.islink(each):
+                    from shutil import rmtree
+
+                    rmtree(each)
+                else:
+                    os.unlink(each)
+
+    def configured_paths(self, workspace: str) -> Iterator[str]:
+        """Hooks and included configuration that the repository keeps in its working tree."""
+        ahead, seen = [f"{self.common}/config", f"{self.own}/config.worktree"], set()
+        while ahead:
+            file = ahead.pop()
+            if file in seen:
+                continue
+            seen.add(file)
+            for name, value in re.findall(
+                r'(?im)^\s*(hookspath|path)\s*=\s*"?([^"#;\n]+)', _text(file)
+            ):
+                start = workspace if name.lower() == "hookspath" else os.path.dirname(file)
+                path = os.path.normpath(os.path.join(start, os.path.expanduser(value.strip())))
+                # Husky keeps its runner in `.husky/_`, and the hooks that it runs one folder up.
+                yield path.removesuffix("/_")
+                ahead.append(path)
+
+
+def find_repository(workspace: str) -> Repository | None:
+    """The repository whose top is the workspace."""
+    own = os.path.join(workspace, ".git")
+    if not is_present(own):
+        return None
+    if pointer := _text(own).partition("gitdir:")[2].strip():
+        own = os.path.join(workspace, pointer)
+    common = os.path.join(own, _text(os.path.join(own, "commondir")).strip())
+    # A `.git` file is only text, and must not open up just any folder that it names.
+    if not (os.path.isfile(f"{own}/HEAD") and os.path.isdir(f"{common}/objects")):
+        return None
+    return Repository(os.path.realpath(own), os.path.realpath(common))
+
+
+def _text(path: str) -> str:
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, encoding="utf-8", errors="surrogateescape") as file:
+            return file.read(1 << 20)
+    return ""
+
+
+def _entries(folder: str) -> list[str]:
+    return (
+        [os.path.join(folder, name) for name in os.listdir(folder)] if os.path.isdir(folder) else []
+    )

@@ -1,0 +1,132 @@
+"""`ctx.sandbox`."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import BinaryIO
+
+from toolcrib._base.errors import ToolError
+from toolcrib._base.files import is_placeholder
+from toolcrib._base.values import MIB
+from toolcrib.sandbox import _files as files
+from toolcrib.sandbox._grants import Access
+from toolcrib.sandbox._launch import launch, trusted_program
+from toolcrib.sandbox._policy import Policy
+from toolcrib.sandbox._run import Completed, supervise
+
+PathLike = str | os.PathLike[str]
+
+
+class Sandbox:
+    """Commands and files under `[sandbox]`, for one call.
+
+    A path is relative to the workspace. Whatever is refused or fails raises `ToolError`, worded
+    for the model. Every method blocks: an async tool calls it through `asyncio.to_thread`.
+    """
+
+    def __init__(
+        self, policy: Policy, cancelled: Callable[[], bool] = bool, deadline: float | None = None
+    ) -> None:
+        self._policy = policy
+        self._cancelled = cancelled
+        self._deadline = deadline
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self._policy.workspace)
+
+    @property
+    def blocked_commands(self) -> tuple[str, ...]:
+        """The operator's list, for a tool that takes a command line. `run` does not read it."""
+        return self._policy.rules.blocked_commands
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: PathLike | None = None,
+        input: bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        keep: int = MIB,
+        git: bool = False,
+    ) -> Completed:
+        """Run a program to its end, or to a limit. No shell reads `argv`.
+
+        Args:
+            argv: The program and its arguments.
+            cwd: A folder in the workspace.
+            input: Its standard input, which is otherwise empty.
+            env: Variables to add to its clean environment.
+            timeout: Seconds. The operator's limits hold too.
+            keep: How many bytes of each output to keep: the head and the tail.
+            git: Let it write to the workspace's repository, save for its hooks and config.
+        """
+        policy = self._policy
+        if isinstance(argv, str) or not argv:
+            raise TypeError('argv is a list, such as ["ls", "-l"]')
+        if any("\0" in word for word in argv):
+            raise ToolError("a command cannot hold a NUL character", kind="invalid_arguments")
+        layout = policy.for_command(git)
+        folder = policy.workspace if cwd is None else str(self.resolve(cwd))
+        if not os.path.isdir(folder):
+            raise ToolError(f'"{os.fspath(cwd or ".")}" is not a folder')
+        with ExitStack() as stack:
+            stdin = subprocess.DEVNULL if input is None else _as_file(input, stack)
+            if layout.repository:
+                stack.enter_context(layout.repository.guarded())
+            child = launch(policy, layout, argv, folder, env or {}, stdin)
+            left = None if self._deadline is None else max(self._deadline - monotonic(), 0)
+            limits = [
+                each for each in (timeout, policy.rules.max_seconds, left) if each is not None
+            ]
+            return supervise(child, min(limits, default=None), self._cancelled, keep)
+
+    def which(self, program: str) -> str | None:
+        """A program on the host's PATH that no model could have put there."""
+        return trusted_program(program, self._policy.for_files())
+
+    def resolve(self, path: PathLike, *, write: bool = False) -> Path:
+        """The real path, if a model may read it, or write it. To open it, use the methods below."""
+        access = Access.WRITE if write else Access.READ
+        return Path(files.judge(self._policy, self._policy.for_files(), os.fspath(path), access))
+
+    def open(self, path: PathLike) -> BinaryIO:
+        """A regular file, open for reading."""
+        with files.worded(os.fspath(path)):
+            return files.open_file(str(self.resolve(path)))
+
+    @contextmanager
+    def replace(self, path: PathLike) -> Iterator[BinaryIO]:
+        """A file to write. It takes the old one's place and mode only if the block ends well."""
+        with (
+            files.worded(os.fspath(path)),
+            files.replacing(str(self.resolve(path, write=True))) as file,
+        ):
+            yield file
+
+    def list(self, path: PathLike = ".") -> dict[str, os.stat_result]:
+        """A folder's entries by name, in order, links not followed. Masked ones are left out."""
+        policy, grants = self._policy, self._policy.for_files()
+        with files.worded(os.fspath(path)):
+            real = files.judge(policy, grants, os.fspath(path), Access.READ)
+            return {
+                name: status
+                for name, status in files.entries(real)
+                if not is_placeholder(status)
+                and not files.objection(policy, grants, os.path.join(real, name), Access.READ)
+            }
+
+
+def _as_file(content: bytes, stack: ExitStack) -> int:
+    from tempfile import TemporaryFile
+
+    file = stack.enter_context(TemporaryFile())  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file.fileno()

@@ -1,0 +1,88 @@
+"""A command that stays, and is spoken to through its standard input and output."""
+
+from __future__ import annotations
+
+import subprocess
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from time import monotonic
+from typing import IO, cast
+
+from toolcrib.sandbox._child import Child
+from toolcrib.sandbox._launch import launch
+from toolcrib.sandbox._policy import Policy
+from toolcrib.sandbox._run import TICK, Capture, Reader
+
+
+class Service:
+    """It has a thread of its own, which starts it, drains its log and holds it to its limits."""
+
+    def __init__(self, policy: Policy, argv: Sequence[str]) -> None:
+        self._log = Capture(2000)
+        self._stop = threading.Event()
+        self._fate = "it was stopped"
+        self._lock = threading.Lock()
+        started: Future[Child] = Future()
+        self._thread = threading.Thread(
+            target=self._keep, args=(policy, argv, started), name="toolcrib-sandbox", daemon=True
+        )
+        self._thread.start()
+        try:
+            self._child = started.result()
+        except BaseException:
+            self._stop.set()
+            raise
+        self.stdin = cast(IO[bytes], self._child.popen.stdin)
+        self.stdout = cast(IO[bytes], self._child.popen.stdout)
+
+    @property
+    def is_running(self) -> bool:
+        return not self._stop.is_set() and self._child.popen.poll() is None
+
+    def stop(self, patience: float = 0) -> str:
+        """End it, if it has not ended within `patience` seconds. Says how it ended."""
+        self._thread.join(patience)
+        with self._lock:
+            if not self._stop.is_set():
+                self._stop.set()
+                self._child.kill()
+        self._thread.join()
+        log = self._log.value().decode(errors="replace").strip()
+        return f"{self._fate}; its log ends:\n{log}" if log else self._fate
+
+    def _keep(self, policy: Policy, argv: Sequence[str], started: Future[Child]) -> None:
+        try:
+            layout = policy.for_command(git=False)
+            child = launch(policy, layout, argv, policy.workspace, {}, subprocess.PIPE)
+        except BaseException as error:
+            started.set_exception(error)
+            return
+        started.set_result(child)
+        passed = None
+        with cast(IO[bytes], child.popen.stderr) as errors:
+            reader = Reader({errors.fileno(): self._log})
+            try:
+                passed = self._watch(child, reader)
+            finally:
+                with self._lock:
+                    was_stopped = self._stop.is_set()
+                    self._stop.set()
+                code = child.finish()
+                reader.drain()
+        if not was_stopped:
+            failure = child.start_failure(self._log.value().decode(errors="replace"))
+            self._fate = passed or failure or f"it ended with exit code {code}"
+
+    def _watch(self, child: Child, reader: Reader) -> str | None:
+        looked = monotonic()
+        while not self._stop.is_set() and child.popen.poll() is None:
+            if reader.is_open:
+                reader.read(4 * TICK)
+            else:
+                child.ends_within(TICK)
+            if monotonic() - looked >= 4 * TICK:
+                if passed := child.limit_passed():
+                    return passed
+                looked = monotonic()
+        return None
