@@ -1,1 +1,14 @@
-"""The `shell` plugin."""
+"""The `shell` plugin: bash, inside the sandbox."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from toolcrib import ToolError, hookimpl
+from toolcrib_shell.running import shell
+
+
+@hookimpl
+def toolcrib_tools() -> list[Any]:
+    if not (find_spec("tree_sitter") and find_spec("tree_sitter_bash")):
+        raise ToolError('finding blocked commands needs an extra: pip install "toolcrib[shell]"')
+    return [shell]
