@@ -41,6 +41,15 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def node_bin():
+    """The folder with `node`, the real MCP servers, the Inspector and the conformance suite."""
+    folder = Path(__file__).parents[1] / ".tools" / "bin"
+    if not (folder / "conformance").exists():
+        pytest.skip("tests/servers/install has not been able to install Node 22")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def public_data():
     """Reads `tools`, `calls` or `queries` from the public data set, as a list of records."""
     folder = Path(os.environ.get("TOOLCRIB_TEST_DATA", "")) / "tools.jsonl"

@@ -10,6 +10,8 @@ from toolcrib._base.text import well_formed
 if TYPE_CHECKING:
     from logging import Logger
 
+PROGRESS = 25  # between INFO and WARNING: the command line shows it
+
 
 def logger() -> Logger:
     import logging

@@ -9,13 +9,14 @@ from toolcrib._cli.check import check
 from toolcrib._cli.export import export
 from toolcrib._cli.init import init
 from toolcrib._cli.lock import lock
+from toolcrib._cli.serve import serve
 from toolcrib._cli.session import shared_options
 from toolcrib._cli.views import list_tools, manifest
 
 
 @click.group(
     "toolcrib",
-    commands=[init, list_tools, manifest, export, check, lock, call],
+    commands=[init, list_tools, manifest, export, check, lock, call, serve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="toolcrib")

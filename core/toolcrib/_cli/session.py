@@ -13,6 +13,7 @@ import click
 import toolcrib
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import is_present
+from toolcrib._base.log import PROGRESS
 from toolcrib._cli.streams import data_stream, say
 from toolcrib._config.config import find_file, lock_beside
 
@@ -31,13 +32,16 @@ class Session:
         self.profile: str | None = options.get("profile")
         self._file_was_named = bool(options.get("config") or os.environ.get("TOOLCRIB_CONFIG"))
 
+    def strict_catalog(self) -> ToolCatalog:
+        make = toolcrib.load if self.has_lock else toolcrib.compile
+        return make(self.file, profile=self.profile)
+
     def catalog(self) -> ToolCatalog:
         """For the views and `call`, which go on without a file unless one was named."""
         if not self._file_was_named and not is_present(self.file):
             say(f"There is no {self.file} here, so the defaults apply; `toolcrib init` writes one.")
             return toolcrib.compile({}, profile=self.profile)
-        make = toolcrib.load if self.has_lock else toolcrib.compile
-        return make(self.file, profile=self.profile)
+        return self.strict_catalog()
 
 
 def shared_options(command: F) -> F:
@@ -90,10 +94,10 @@ def _set_up_log(verbose: bool) -> None:
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            if verbose or record.levelno == logging.WARNING:
+            if verbose or record.levelno in (PROGRESS, logging.WARNING):
                 say(self.format(record))
 
     log = logging.getLogger("toolcrib")
     log.handlers = [Handler()]
     log.propagate = False
-    log.setLevel(logging.INFO if verbose else logging.WARNING)
+    log.setLevel(logging.INFO if verbose else PROGRESS)

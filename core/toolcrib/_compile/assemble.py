@@ -130,6 +130,15 @@ class Assembly:
 
 
 def _check_tables(config: Config) -> None:
+    for name, table in config.data.get("serve", {}).get("tokens", {}).items():
+        where = ("serve", "tokens", name)
+        if "token" not in table:
+            config.complain(where, f"token {quote(name)} has no value", 'write token = "${NAME}"')
+        if "profile" in table and table["profile"] not in config.profiles:
+            hint = config.hint(table["profile"], config.profiles)
+            config.complain(
+                (*where, "profile"), f"there is no profile {quote(table['profile'])}", hint
+            )
     for name, table in config.plugins.items():
         keys = ("plugins", name)
         if name == HOST:

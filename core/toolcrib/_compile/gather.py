@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 from toolcrib._base.text import listing, nearest, quote
 from toolcrib._catalog.descriptor import HOST
@@ -55,7 +56,10 @@ class Gathering:
 
     def offers(self, only: Collection[str] | None = None) -> list[Offer]:
         """One offer for each table and each discovered plugin, by name."""
-        return [self._offer(name) for name in self.names if only is None or name in only]
+        offers = [self._offer(name) for name in self.names if only is None or name in only]
+        # All begin before any is waited for, so that slow ones work side by side.
+        begun = [self._begin(offer) for offer in offers]
+        return [finish() for finish in begun]
 
     def is_automatic(self, name: str) -> bool:
         """Whether this plugin would be on, under this name, if it had no table."""
@@ -76,21 +80,36 @@ class Gathering:
             offer = offer._replace(distribution=same[0].distribution, version=same[0].version)
             if len(same) > 1 and is_enabled(config, name):
                 return offer._replace(failure=self._ambiguous(name, same))
-        if not is_enabled(config, name):
-            return offer
+        return offer
+
+    def _begin(self, offer: Offer) -> Callable[[], Offer]:
+        if offer.failure or not is_enabled(self._config, offer.name):
+            return lambda: offer
         try:
-            return offer._replace(declarations=offer.source.declare())
+            declarations = offer.source.begin()
         except LoadFailure as failure:
-            if name not in config.plugins:
-                return offer._replace(failure=str(failure))
-            problems = [
-                config.problem(("plugins", name, *keys), cause, advice)
-                for keys, cause, advice in failure.causes
-            ]
-            # `required = false` excuses a plugin that is not there, and no mistake in the file.
-            if is_required(config, name) or failure.in_settings:
-                config.problems += problems
-            return offer._replace(failure="\n".join(problems))
+            return partial(self._failed, offer, failure)
+
+        def finish() -> Offer:
+            try:
+                return offer._replace(declarations=declarations())
+            except LoadFailure as failure:
+                return self._failed(offer, failure)
+
+        return finish
+
+    def _failed(self, offer: Offer, failure: LoadFailure) -> Offer:
+        config, name = self._config, offer.name
+        if name not in config.plugins:
+            return offer._replace(failure=str(failure))
+        problems = [
+            config.problem(("plugins", name, *keys), cause, advice)
+            for keys, cause, advice in failure.causes
+        ]
+        # `required = false` excuses a plugin that is not there, and no mistake in the file.
+        if is_required(config, name) or failure.in_settings:
+            config.problems += problems
+        return offer._replace(failure="\n".join(problems))
 
     def _missing(self, name: str, use: str) -> str:
         config = self._config

@@ -79,6 +79,11 @@ SANDBOX = Table(
         **dict.fromkeys(("max_output_mb", "max_memory_mb", "max_processes"), values.amount),
     },
 )
+TOKEN = Table("[serve.tokens.NAME]", {"token": values.secret, "profile": values.word})
+SERVE = Table(
+    "[serve]",
+    {"allowed_hosts": values.words, "allowed_origins": values.words, "tokens": Tables(TOKEN)},
+)
 PROFILE = Table(
     "[profiles.NAME]", dict.fromkeys(("plugins", "categories", "tools", "exclude"), values.words)
 )
@@ -88,6 +93,7 @@ FILE = Table(
         "extends": values.path,
         "catalog": CATALOG,
         "sandbox": SANDBOX,
+        "serve": SERVE,
         "plugins": Tables(PLUGIN),
         "profiles": Tables(PROFILE),
     },

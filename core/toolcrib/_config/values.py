@@ -137,6 +137,13 @@ def settings(value: Any) -> dict[str, Any]:
     return table
 
 
+def secret(value: Any) -> str:
+    """Text that may refer to the environment. A mistake in it is never quoted."""
+    if not isinstance(value, str):
+        raise BadValue("must be text in quotes")
+    return str(settings({"": value})[""])
+
+
 def pins(value: Any) -> dict[str, Any]:
     try:
         copied: dict[str, Any] = PlainCopier().copy(_dates_as_text(settings(value)))

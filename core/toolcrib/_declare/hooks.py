@@ -14,7 +14,7 @@ CHECK = "toolcrib_check"
 BEFORE_CALL = "toolcrib_before_call"
 AFTER_CALL = "toolcrib_after_call"
 ARGUMENTS = {
-    TOOLS: ("settings",),
+    TOOLS: ("settings", "ctx"),
     CHECK: ("catalog",),
     BEFORE_CALL: ("call",),
     AFTER_CALL: ("call", "result"),

@@ -178,6 +178,12 @@ class Executor:
         view._is_view = True
         return view
 
+    def _asking(self, approve: Approver) -> Executor:
+        view = copy(self)
+        view._path = self._path.asking(approve)
+        view._is_view = True
+        return view
+
     def close(self) -> None:
         """Close every resource, last first. Later calls are `unavailable`."""
         if not self._is_view:

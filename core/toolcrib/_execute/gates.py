@@ -22,6 +22,10 @@ from toolcrib._execute.waiting import Waiter
 Approver = Callable[[ToolCall], object]
 
 
+class NoAnswerYet(Exception):
+    """From a surface's own approver: the call is `approval_required`, for this reason."""
+
+
 class Gates:
     """One call on its way past them. `arguments` and `keywords` are always what would run."""
 
@@ -62,21 +66,26 @@ class Gates:
                 arguments, self.keywords = validate(tool, unpinned)
                 self._arguments = copy_json(arguments)
 
-    async def approval(self, approve: Approver) -> None:
+    async def approval(self, approve: Approver | None) -> ToolResult | None:
+        """None if the call may go on, and the result that says so if the answer must wait."""
+        if approve is None:
+            return self._deferral("it needs approval, and nobody can be asked here")
         ask = partial(approve, self._call())
         try:
             # A sync approver may wait minutes for a person, so it gets a thread under `acall`.
             answer = ask() if iscoroutinefunction(approve) else await self._wait.function(ask)
             answer = await self._settled(answer)
+        except NoAnswerYet as waiting:
+            return self._deferral(str(waiting))
         except FAULTS as error:
             log_fault("the approver failed", error, self._tool.scrub)
             answer = False
         if answer is not True:
             raise ToolError("the call was not approved.", kind="denied")
+        return None
 
-    def deferral(self) -> ToolResult:
+    def _deferral(self, reason: str) -> ToolResult:
         """`data` is what to send again: hooks and pins are applied anew, and only once."""
-        reason = "it needs approval, and nobody can be asked here"
         result = failure(self._tool.descriptor.name, ToolError(reason, kind="approval_required"))
         if len(result.content) > self._tool.max_output:
             result = capped(result, self._tool.max_output)

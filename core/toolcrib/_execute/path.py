@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import partial
 from time import perf_counter
 from typing import Any, Protocol
@@ -43,8 +44,16 @@ class CallPath:
     ) -> None:
         self.runtime = Runtime(host_hooks(hooks))
         self._approve = approve
+        self._owner: CallPath | None = None
         self._auto_approve = auto_approve is True
         weakref.finalize(self, self.runtime.release).atexit = False
+
+    def asking(self, approve: Approver) -> CallPath:
+        """The same path, for a surface that can ask. The host's own approver comes first."""
+        view = copy(self)
+        view._approve = self._approve or approve
+        view._owner = self  # whose end releases the runtime
+        return view
 
     async def steps(
         self,
@@ -88,11 +97,8 @@ class CallPath:
                     gates = Gates(wait, tool, checked, state, call_id)
                     await gates.before_hooks()
                     keywords = gates.keywords
-                    if asks:
-                        if self._approve is None:
-                            result = gates.deferral()
-                            return result
-                        await gates.approval(self._approve)
+                    if asks and (result := await gates.approval(self._approve)):
+                        return result
 
                 if tool.limiter:
                     tool.limiter.admit()

@@ -12,6 +12,7 @@ from toolcrib._base.text import did_you_mean
 from toolcrib._declare.hooks import ARGUMENTS, Hook
 
 if TYPE_CHECKING:
+    from toolcrib._base.context import Context
     from toolcrib._base.results import ToolResult
     from toolcrib._catalog.call import ToolCall
     from toolcrib._catalog.catalog import ToolCatalog
@@ -22,7 +23,7 @@ _hookspec = pluggy.HookspecMarker("toolcrib")
 
 class Hookspecs:
     @_hookspec
-    def toolcrib_tools(self, settings: Any) -> Iterable[Any] | None:
+    def toolcrib_tools(self, settings: Any, ctx: Context) -> Iterable[Any] | None:
         """Return the tools of one table. A pydantic model as annotation validates `settings`."""
 
     @_hookspec

@@ -19,6 +19,7 @@ from toolcrib._declare.hooks import Hook
 from toolcrib._declare.live import LiveTool, read_tool
 from toolcrib._plugins.channel import Channel
 from toolcrib._plugins.importing import is_file
+from toolcrib._plugins.listing import side_by_side
 from toolcrib._plugins.source import Drifted, LoadFailure, PluginSource
 from toolcrib._plugins.worker import Worker
 from toolcrib.sandbox._grants import is_within
@@ -34,6 +35,9 @@ class IsolatedSource(PluginSource):
         channel.close(patience=2)
         self.hook_names = ()
         return declarations
+
+    def begin(self) -> Callable[[], tuple[Declaration, ...]]:
+        return side_by_side(self.declare, self._label)
 
     def call_hooks(self) -> dict[str, Hook]:
         return {}

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any
 
+from toolcrib._base.context import Context
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.errors import CompileError
 from toolcrib._catalog.catalog import MAX_TOOLS, check_size
@@ -14,6 +16,7 @@ from toolcrib._declare.decorator import mark_of
 from toolcrib._declare.hooks import TOOLS, Hook
 from toolcrib._declare.live import LiveTool, name_of, read_tool
 from toolcrib._declare.members import flatten, marked_members
+from toolcrib._plugins.listing import passing_context
 from toolcrib._plugins.settings import BadSettings, validate_settings
 
 Scrub = Callable[[str], str]
@@ -32,17 +35,29 @@ class LoadedPlugin:
     ) -> None:
         self.hooks = _hooks(plugin)
         hook = self.hooks.get(TOOLS)
-        self._sees_settings = hook is not None and "settings" in hook.wants
+        self._sees_settings = hook is not None and bool(hook.wants)
         self._unread_settings = [] if self._sees_settings else list(given)
         self.settings = validate_settings(hook, given, folder)
+        self.takes_time = hook is not None and inspect.iscoroutinefunction(hook.function)
+        self._plugin, self._is_foreign, self._given_scrub = plugin, is_foreign, scrub
+
+    def ask(self, context: Callable[[], Context] | None = None) -> None:
+        """Get its tools. What it opens for that stays open, if an executor lends its `context`."""
+        plugin, scrub, hook = self._plugin, self._given_scrub, self.hooks.get(TOOLS)
         if hook is not None:
-            offered = settle(hook(settings=self.settings))
+            with (
+                nullcontext(context())
+                if context and "ctx" in hook.wants
+                else passing_context() as ctx
+            ):
+                ctx.settings = self.settings
+                offered = settle(hook(settings=self.settings, ctx=ctx))
             every = flatten([offered] if callable(offered) else offered or ())
             self._tools = list(islice(every, MAX_TOOLS + 1))
         elif mark_of(plugin):
             self._tools = [plugin]
         else:
-            self._tools = [t for t in marked_members(plugin) if not is_foreign(_home(t))]
+            self._tools = [t for t in marked_members(plugin) if not self._is_foreign(_home(t))]
         check_size(len(self._tools))
         self._scrub = scrub or str
         self._redactor = None
@@ -92,6 +107,8 @@ def settle(value: Any) -> Any:
     async def wait() -> Any:
         return await value
 
+    if asyncio._get_running_loop() is None:
+        return asyncio.run(wait())
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(asyncio.run, wait()).result()
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolcrib._base.collector import collector_paused
@@ -14,7 +15,7 @@ from toolcrib._base.text import quote
 from toolcrib._base.values import Path, path_text
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from toolcrib._base.confinement import Confinement
     from toolcrib._base.context import Context
@@ -68,14 +69,29 @@ class PluginSource:
 
     def declare(self) -> tuple[Declaration, ...]:
         """Import the plugin and read all of its tools. Raises `LoadFailure`."""
-        self._loaded, declarations = self._load(declare=True)
-        self.hook_names = tuple(sorted(self._loaded.hooks))
-        return declarations
+        return self.begin()()
+
+    def begin(self) -> Callable[[], tuple[Declaration, ...]]:
+        """`declare` in two steps, between which other plugins may begin. Either may raise."""
+        from toolcrib._plugins.listing import side_by_side
+
+        loaded, label = self._load()
+        ask = side_by_side(loaded.ask, self._label) if loaded.takes_time else loaded.ask
+
+        def finish() -> tuple[Declaration, ...]:
+            with self._contained(label):
+                ask()
+                with collector_paused():
+                    declarations = loaded.declarations()
+            self._loaded, self.hook_names = loaded, tuple(sorted(loaded.hooks))
+            return declarations
+
+        return finish
 
     def bind(
         self, declared: Declaration, context: Callable[[], Context] | None = None
     ) -> tuple[LiveTool, Any]:
-        loaded = self._ready()
+        loaded = self._ready(context)
         try:
             with self._lock:
                 live = loaded.live(declared.name)
@@ -88,33 +104,42 @@ class PluginSource:
     def call_hooks(self) -> dict[str, Hook]:
         return self._ready().hooks
 
-    def _ready(self) -> LoadedPlugin:
+    def _ready(self, context: Callable[[], Context] | None = None) -> LoadedPlugin:
         with self._lock:
             if self._loaded is None:
                 try:
-                    self._loaded = self._load(declare=False)[0]
+                    loaded, label = self._load()
+                    with self._contained(label):
+                        loaded.ask(context)
+                    self._loaded = loaded
                 except LoadFailure as failure:
                     raise ToolError(str(failure), kind="unavailable") from None
         if tuple(sorted(self._loaded.hooks)) != self.hook_names:
             raise Drifted(f"the set of hooks of plugin {quote(self.name)}")
         return self._loaded
 
-    def _load(self, declare: bool) -> tuple[LoadedPlugin, tuple[Declaration, ...]]:
+    def _load(self) -> tuple[LoadedPlugin, str]:
         from toolcrib._plugins.loaded import LoadedPlugin
-        from toolcrib._plugins.settings import BadSettings
 
         spec, environment = self.spec, self._environment
         target, label = self._target()
-        try:
-            loaded = LoadedPlugin(
+        with self._contained(label):
+            return LoadedPlugin(
                 self._importer.load(target, spec.folder if spec.module else None),
                 environment.expand(spec.settings),
                 spec.folder,
                 lambda module: self._importer.belongs_elsewhere(module, target),
                 environment.scrubber_for(spec.settings),
-            )
-            with collector_paused():
-                return loaded, loaded.declarations() if declare else ()
+            ), label
+
+    @contextmanager
+    def _contained(self, label: str) -> Iterator[None]:
+        """Whatever the plugin's code does wrong becomes a `LoadFailure`, with no secret in it."""
+        from toolcrib._plugins.settings import BadSettings
+
+        environment = self._environment
+        try:
+            yield
         except BadSettings as bad:
             causes = (
                 (

@@ -1,0 +1,14 @@
+"""Naming the extra that a missing library comes with."""
+
+from __future__ import annotations
+
+import sys
+from importlib.util import find_spec
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        newer = ", on Python 3.11 or newer" * (module == "mcp" and sys.version_info < (3, 11))
+        raise ModuleNotFoundError(
+            f'this needs an extra: pip install "toolcrib[{extra}]"{newer}', name=module
+        )

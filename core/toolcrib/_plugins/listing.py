@@ -1,0 +1,59 @@
+"""Asking plugins for their tools where that takes time: side by side, and with resources."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NoReturn, TypeVar
+
+from toolcrib._base.context import Context, Factory
+from toolcrib._base.errors import ToolError
+from toolcrib._base.log import PROGRESS, logger
+
+T = TypeVar("T")
+
+
+def side_by_side(work: Callable[[], T], label: str) -> Callable[[], T]:
+    """Starts the work on a thread that an interrupt need not wait for. Returns what waits."""
+    from concurrent.futures import Future
+    from time import monotonic
+
+    future: Future[T] = Future()
+
+    def run() -> None:
+        started = monotonic()
+        try:
+            value = work()
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            logger().log(PROGRESS, "%s answered in %.1f s", label, monotonic() - started)
+            future.set_result(value)
+
+    logger().log(PROGRESS, "waiting for %s", label)
+    threading.Thread(target=run, name="toolcrib-listing", daemon=True).start()
+    return future.result
+
+
+class _Passing:
+    """With no executor to keep them, resources last only as long as the hook."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+
+    def resource(self, factory: Factory[Any], args: tuple[Any, ...]) -> Any:
+        manager: Any = factory(*args)
+        return self._stack.enter_context(manager)
+
+    async def aresource(self, factory: Factory[Any], args: tuple[Any, ...]) -> Any:
+        return self.resource(factory, args)
+
+    def sandbox(self, context: Context) -> NoReturn:
+        raise ToolError("ctx.sandbox is for tools, and not for toolcrib_tools")
+
+
+@contextmanager
+def passing_context() -> Iterator[Context]:
+    with ExitStack() as stack:
+        yield Context(_Passing(stack), None, None)

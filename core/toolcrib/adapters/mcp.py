@@ -1,0 +1,34 @@
+"""An executor as an MCP server, to mount in an ASGI application."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+from toolcrib._base.extras import require_extra
+from toolcrib._execute.executor import Executor
+
+__all__ = ["asgi_app"]
+
+
+def asgi_app(
+    executor: Executor,
+    *,
+    tokens: Mapping[str, Iterable[str] | None] | None = None,
+    allowed_hosts: Iterable[str] = (),
+    allowed_origins: Iterable[str] = (),
+    state: Callable[[Any], Any] | None = None,
+) -> Callable[[Any, Any, Any], Awaitable[None]]:
+    """Stateless streamable HTTP at `/mcp`, and `/health`. It needs no lifespan, and closes nothing.
+
+    Args:
+        executor: If it has no `approve`, the client is asked.
+        tokens: The bearer tokens to require, each with the names of its tools, or None for all.
+        allowed_hosts: Names that the `Host` header may have, beside those of loopback.
+        allowed_origins: Pages that may call it, such as `https://app.example`, beside loopback's.
+        state: Gives each call's `state`, from Starlette's `Request`.
+    """
+    require_extra("mcp", "mcp")
+    from toolcrib._server.http import HttpApp
+
+    return HttpApp(executor, tokens, allowed_hosts, allowed_origins, state)
