@@ -33,9 +33,15 @@ class Repository(NamedTuple):
     def guarded(self) -> Iterator[None]:
         """Git fails on a placeholder under these names, so one that appears is removed instead."""
         absent = [each for each in self._sometimes_there() if not os.path.lexists(each)]
+        modes = {each: os.stat(each).st_mode for each in self}
         try:
             yield
         finally:
+            for folder, mode in modes.items():
+                # A hook could make the folder read-only, so that what it left cannot be removed.
+                with suppress(OSError):
+                    if os.stat(folder).st_mode != mode:
+                        os.chmod(folder, mode)
             for each in filter(os.path.lexists, absent):
                 if os.path.isdir(each) and not os.path.islink(each):
                     from shutil import rmtree

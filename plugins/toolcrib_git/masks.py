@@ -1,0 +1,65 @@
+"""Which of git's names the sandbox masks.
+
+Inside, a masked file is a device and a masked folder is empty, so git takes what it tracks there
+for changed or deleted, and would print the old content as a diff.
+"""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+
+from toolcrib import ToolError
+from toolcrib.sandbox import Sandbox
+from toolcrib_git.command import Git
+from toolcrib_git.paths import as_input, lineage, literal
+
+_DEVICES = r'for name; do [ -h "./$name" ] || [ ! -c "./$name" ] || printf "%s\0" "$name"; done'
+
+
+def masked_among(git: Git, names: Iterable[str], commit: str | None) -> set[str]:
+    """Those masked now, and those that hold a private key in the index or in `commit`."""
+    names = set(names)
+    is_refused = cache(lambda name: _is_refused(git.sandbox, name))
+    masked = {name for name in names if any(map(is_refused, lineage(name)))}
+    # The sandbox knows these by their content, which may be gone from the disk.
+    if perhaps := {name for name in names - masked if name.endswith((".pem", ".key"))}:
+        search = ("grep", "-lzF", "--no-color", "--no-recurse-submodules", "-e", "PRIVATE KEY")
+        for place in filter(None, ("--cached", commit)):
+            found = git.fields(*search, place, "--", *literal(perhaps), fine=(0, 1))
+            masked |= perhaps & {each.removeprefix(f"{commit}:") for each in found}
+    return masked
+
+
+def out_of_sight(sandbox: Sandbox, changed: list[str], gone: list[str]) -> set[str]:
+    """Those masked for no name of their own, such as the target of a link named `.env`."""
+    hidden = set()
+    for name in gone:
+        path = str(sandbox.workspace / name)
+        if os.path.isfile(path) and os.path.realpath(path) == path:
+            hidden.add(name)
+    if changed:
+        names = as_input(changed)
+        look = ["xargs", "-0", "sh", "-c", _DEVICES, "sh"]
+        done = sandbox.run(look, input=names, keep=2 * len(names))
+        hidden.update(os.fsdecode(done.stdout).split("\0")[:-1])
+    return hidden
+
+
+def _is_refused(sandbox: Sandbox, name: str) -> bool:
+    path = sandbox.workspace / name
+    try:
+        sandbox.resolve(path)
+    except ToolError as error:
+        if error.kind != "denied":
+            raise
+        # A link is only text to git, wherever it points.
+        return not (os.path.islink(path) and _is_listed(sandbox, name))
+    return False
+
+
+def _is_listed(sandbox: Sandbox, name: str) -> bool:
+    folder, last = os.path.split(name)
+    try:
+        return last in sandbox.list(sandbox.workspace / folder)
+    except ToolError:
+        return False
