@@ -7,10 +7,13 @@ has appeared on the way since, the opening fails, and cannot land anywhere else.
 from __future__ import annotations
 
 import errno
+import fcntl
 import os
 import stat
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 from toolcrib._base.errors import ToolError
@@ -19,6 +22,8 @@ from toolcrib.sandbox._grants import Access, Grants, key, lineage
 from toolcrib.sandbox._policy import GIT, SECRET, Policy
 
 _TO_PASS = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_PATIENCE = 30  # seconds; a command can hold a folder's lock too
+_held: set[tuple[int, int, int]] = set()
 
 
 def judge(policy: Policy, grants: Grants, given: str, access: Access) -> str:
@@ -99,9 +104,40 @@ def _require_file(status: os.stat_result) -> None:
 
 
 @contextmanager
+def _turn(folder: int) -> Iterator[None]:
+    """One writer at a time. The lock is the folder's, as the file's would be replaced with it."""
+    status = os.fstat(folder)
+    holder = (threading.get_ident(), status.st_dev, status.st_ino)
+    with ExitStack() as stack:
+        if holder not in _held:
+            _held.add(holder)
+            stack.callback(_held.discard, holder)
+            try:
+                descriptor = os.open(".", os.O_RDONLY, dir_fd=folder)
+                stack.callback(os.close, descriptor)
+                _lock(descriptor)
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may hold a copy
+            except TimeoutError:
+                raise
+            except OSError:
+                pass  # some network file systems lock no folder, and must still be writable
+        yield
+
+
+def _lock(descriptor: int) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.005)
+    raise TimeoutError(errno.ETIMEDOUT, "Another writer holds its folder; try again")
+
+
+@contextmanager
 def replacing(real: str) -> Iterator[BinaryIO]:
+    """Writers take turns, so what the block reads of the old file is what it replaces."""
     name, draft = os.path.basename(real), f".toolcrib-{os.urandom(8).hex()}.tmp"
-    with _parent(real, make=True) as folder:
+    with _parent(real, make=True) as folder, _turn(folder):
         try:
             old = os.stat(name, dir_fd=folder, follow_symlinks=False)
             _require_file(old)
@@ -143,4 +179,4 @@ def worded(given: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ToolError(f"{quote(given)}: {error.strerror or error}") from None
+        raise ToolError(f"{quote(given)}: {error.strerror or error}") from error

@@ -1,0 +1,112 @@
+"""`file_edit`."""
+
+import re
+from array import array
+from bisect import bisect_left
+from typing import Annotated
+
+from pydantic import Field
+
+from toolcrib import Context, ToolError, ToolResult, tool
+from toolcrib_files.answers import named
+from toolcrib_files.diffs import diff
+from toolcrib_files.text import MIB, Encoding, detect, flat, legible, shared_start
+from toolcrib_files.writing import read_whole
+
+MAX_EDIT = 16 * MIB
+MAX_MATCHES = 100_000
+
+
+@tool(category="io")
+def file_edit(
+    ctx: Context,
+    path: str,
+    old: Annotated[str, Field(min_length=1)],
+    new: str,
+    replace_all: bool = False,
+) -> ToolResult:
+    """Replace exact text in a file, and get the diff. Its encoding and line endings are kept.
+
+    Args:
+        path: Relative to the workspace.
+        old: The text to replace, without line numbers. It must occur exactly once.
+        new: What to put in its place.
+        replace_all: Replace every occurrence of old.
+    """
+    if old == new:
+        raise ToolError("old and new are the same; nothing would change", kind="invalid_arguments")
+    ctx.sandbox.resolve(path, write=True)
+    ctx.sandbox.open(path).close()  # so that no folder is made for a file that is not there
+    with ctx.sandbox.replace(path) as draft:
+        # Read inside the block, where no other writer can come between.
+        with ctx.sandbox.open(path) as file:
+            encoding, text = _decoded(read_whole(file, path, MAX_EDIT), path)
+        encoding.check(new)
+        view = legible(text)
+        # A model that spells out the file's carriage returns means them.
+        literal = "\r" in old and old in view
+        if not literal:
+            view, old, new = flat(view), flat(old), flat(new)
+        places = _places(view, old, replace_all)
+        if len(text) + len(places) * (len(new) - len(old)) > 2 * MAX_EDIT:
+            raise ToolError(f"the file would grow past the limit of {2 * MAX_EDIT // MIB} MiB")
+        draft.write(encoding.mark + encoding.encode(_spliced(text, places, old, new, literal)))
+    changes = diff(named(path), view, places, old, new)
+    return ToolResult(changes, {"path": path, "replacements": len(places), "diff": changes})
+
+
+def _decoded(data: bytes, path: str) -> tuple[Encoding, str]:
+    encoding = detect(data)
+    try:
+        if encoding:
+            return encoding, encoding.decode(data)
+    except UnicodeDecodeError:
+        pass
+    raise ToolError(f"{named(path)} is a binary file, not text")
+
+
+def _places(view: str, old: str, replace_all: bool) -> list[int]:
+    count = view.count(old)
+    if not count:
+        spacing = old.strip() and "".join(old.split()) in re.sub(r"\s+", "", view)
+        hint = ", though it is with other spaces or line breaks" if spacing else ""
+        raise ToolError(
+            f"old is not in the file{hint}; read the file, and copy the text exactly, "
+            "without the line numbers"
+        )
+    if replace_all and count > MAX_MATCHES:
+        raise ToolError(f"old occurs {count:,} times, over the limit of {MAX_MATCHES:,}")
+    # Two matches that overlap are as ambiguous as any two.
+    step, most = (len(old), count) if replace_all else (1, 6)
+    places = [view.find(old)]
+    while len(places) < most and (place := view.find(old, places[-1] + step)) >= 0:
+        places.append(place)
+    if len(places) > 1 and not replace_all:
+        lines = ", ".join(str(view.count("\n", 0, place) + 1) for place in places[:5])
+        raise ToolError(
+            f"old occurs {max(count, len(places)):,} times (lines {lines}"
+            f"{', …' if len(places) > 5 else ''}); add the text around the one that you mean, "
+            "or set replace_all"
+        )
+    return places
+
+
+def _spliced(text: str, places: list[int], old: str, new: str, literal: bool) -> str:
+    """The file's own text with the changes made. `places` count a CRLF as one, unless literal."""
+    # What old and new share stays as the file has it, odd bytes and line endings included.
+    head = shared_start(old, new)
+    tail = shared_start(old[head:][::-1], new[head:][::-1])
+    middle = new[head : len(new) - tail]
+    pairs = () if literal else re.finditer("\r\n", text)
+    returns = array("q", (pair.start() - index for index, pair in enumerate(pairs)))
+    parts, done, line_end = [], 0, -1
+    last_end = text.rfind("\n")
+    for place in places:
+        span = (place + head, place + len(old) - tail)
+        start, end = (each + bisect_left(returns, each) for each in span)
+        if line_end < start:
+            line_end = text.find("\n", start) if start <= last_end else last_end
+        crlf = returns and text[line_end - 1 : line_end] == "\r"
+        parts += [text[done:start], middle.replace("\n", "\r\n") if crlf else middle]
+        done = end
+    return "".join([*parts, text[done:]])

@@ -1,0 +1,66 @@
+"""`file_write`."""
+
+import os
+from typing import BinaryIO, Literal
+
+from toolcrib import Context, ToolError, ToolResult, tool
+from toolcrib.sandbox import Sandbox
+from toolcrib_files.answers import named
+from toolcrib_files.text import MIB, Encoding, detect, flat
+
+MAX_APPEND = 64 * MIB  # to be atomic, an append copies the file
+
+
+@tool(category="io")
+def file_write(
+    ctx: Context, path: str, content: str, mode: Literal["overwrite", "append"] = "overwrite"
+) -> ToolResult:
+    """Write a text file, or add to its end. Missing folders are made.
+
+    Args:
+        path: Relative to the workspace.
+        content: The text. No newline is added.
+        mode: Whether to replace what the file holds, or to add to it.
+    """
+    if path.endswith("/"):
+        raise ToolError("the path must end with a file's name", kind="invalid_arguments")
+    Encoding().check(content)
+    with ctx.sandbox.replace(path) as file:
+        # Read inside the block, where no other writer can come between.
+        old = _present(ctx.sandbox, path) if mode == "append" else b""
+        file.write(old)
+        written = file.write(_in_the_manner_of(old, content))
+    verb = "Appended" if mode == "append" else "Wrote"
+    return ToolResult(
+        f"{verb} {written:,} bytes to {named(path)}.",
+        {"path": path, "bytes_written": written, "size": len(old) + written},
+    )
+
+
+def read_whole(file: BinaryIO, path: str, limit: int) -> bytes:
+    """All of a file that is about to be changed."""
+    if os.fstat(file.fileno()).st_size > limit or len(data := file.read(limit + 1)) > limit:
+        raise ToolError(
+            f"{named(path)} is over the limit of {limit // MIB} MiB; change it with a command"
+        )
+    return data
+
+
+def _present(sandbox: Sandbox, path: str) -> bytes:
+    try:
+        with sandbox.open(path) as file:
+            return read_whole(file, path, MAX_APPEND)
+    except ToolError as error:
+        if isinstance(error.__cause__, FileNotFoundError):
+            return b""
+        raise
+
+
+def _in_the_manner_of(old: bytes, content: str) -> bytes:
+    encoding = detect(old)
+    if encoding is None:
+        raise ToolError("the file is binary, so text cannot be added to it")
+    encoding.check(content)
+    if 2 * old.count(encoding.encode("\r\n")) > old.count(encoding.encode("\n")):
+        content = flat(content).replace("\n", "\r\n")
+    return encoding.encode(content)

@@ -1,0 +1,142 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.project import call_once
+from toolcrib import Context, tool
+
+HOST = """
+import toolcrib
+executor = toolcrib.Executor(toolcrib.compile("tools.toml"), auto_approve=True)
+"""
+
+
+def test_write_and_append(call, project):
+    assert call("write", path="a/b/c", content="é\n", mode="append").data["size"] == 3
+    call("write", path="a/b/c", content="two", mode="append")
+    path = project.folder / "a/b/c"
+    assert path.read_bytes() == "é\ntwo".encode()
+    path.chmod(0o751)
+    call("write", path="a/b/c", content="x\r\ny\n")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"x\r\ny\n", 0o751)
+    assert call("write", path="d/", content="").is_error
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "utf-8"), ("", "latin-1")]
+    + [("\ufeff", each) for each in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le")],
+)
+def test_only_the_asked_bytes_change(call, put, mark, encoding, ending):
+    def stored(text):
+        return (mark + text.replace("\n", ending)).encode(encoding)
+
+    path = put("a", stored("café\none\ntwo\nlast"))
+    path.chmod(0o750)
+    assert call("edit", path="a", old="é\none\nt", new="è\n1\n2\nt").success
+    assert call("edit", path="a", old="last", new="la\nst").success
+    assert call("write", path="a", content="\nà", mode="append").success
+    assert path.read_bytes() == stored("cafè\n1\n2\ntwo\nla\nst\nà")
+    assert path.stat().st_mode & 0o777 == 0o750
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a\r\nb\nc\r\n", "a\nb\nc", "a\nb\nC", b"a\r\nb\nC\r\n"),
+        (b"a\r\nb\r\n", "\nb", "", b"a\r\n"),
+        (b"a\r\nb\r\n", "a\r\n", "a\n", b"a\nb\r\n"),
+        (b"\xc3\xa9 \xff x", "ÿ x", "ÿ é", b"\xc3\xa9 \xff \xc3\xa9"),
+        (b"a", "a", "", b""),
+        (b"a.*", ".*", "\\1", b"a\\1"),
+    ],
+)
+def test_odd_edits(call, put, before, old, new, after):
+    path = put("a", before)
+    assert call("edit", path="a", old=old, new=new).success
+    assert path.read_bytes() == after
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("absent", "x", "copy the text exactly"),
+        ("    one", "x", "other spaces"),
+        ("one", "x", "2 times (lines 1, 2)"),
+        ("aa", "x", "replace_all"),
+        ("é", "€", "latin-1"),
+        ("é", "é", "the same"),
+        ("", "x", "old"),
+    ],
+)
+def test_a_refused_edit_changes_nothing(call, put, old, new, advice):
+    path = put("d/a", b"one\n\tone\naaa \xe9")
+    assert advice in call("edit", path="d/a", old=old, new=new).error.reason
+    assert path.read_bytes() == b"one\n\tone\naaa \xe9" and os.listdir("d") == ["a"]
+
+
+def test_editing_a_missing_file_makes_no_folder(call):
+    assert call("edit", path="d/a", old="a", new="b").is_error
+    assert not os.path.exists("d")
+
+
+def test_the_diff(call, put):
+    put("a", b"x\n" + b"".join(b"%d\n" % n for n in range(2, 20)) + b"x")
+    result = call("edit", path="a", old="x", new="y\nz", replace_all=True)
+    last = "\\ No newline at end of file"
+    assert result.content.split("\n") == [
+        *("--- a", "+++ a", "@@ -1,4 +1,5 @@", "-x", "+y", "+z", " 2", " 3", " 4"),
+        *("@@ -17,4 +18,5 @@", " 17", " 18", " 19", "-x", last, "+y", "+z", last),
+    ]
+    path = put("a", b"x\r\n" * 20_000)
+    result = call("edit", path="a", old="x", new="y", replace_all=True)
+    assert "20,000" in result.content and len(result.content) < 1000
+    assert path.read_bytes() == b"y\r\n" * 20_000
+
+
+def test_a_write_that_fails_halfway(call, project, put):
+    path = put("d/a", b"old")
+    script = """
+import resource
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+big = "x" * 100_000
+for name, more in [
+    ("file_write", {"content": big}),
+    ("file_write", {"content": big, "mode": "append"}),
+    ("file_edit", {"old": "old", "new": big}),
+]:
+    print(executor.call(name, {"path": "d/a", **more}).error.reason)
+"""
+    done = project.python("-c", HOST + script)
+    assert done.stdout.count("File too large") == 3, done.stderr
+    assert path.read_bytes() == b"old" and os.listdir("d") == ["a"]
+
+
+def test_concurrent_changes_lose_nothing(call, project, put):
+    path = put("a", b"".join(b"<%d>\n" % n for n in range(20)))
+    script = """
+for n in range(20):
+    assert executor.call("file_write", {"path": "a", "content": "p\\n", "mode": "append"}).success
+"""
+    with ThreadPoolExecutor(8) as pool:
+        hosts = [pool.submit(project.python, "-c", HOST + script) for _ in range(2)]
+        calls = []
+        for n in range(20):
+            calls.append(pool.submit(call, "edit", path="a", old=f"<{n}>", new="e"))
+            for name in ("a", "new/b"):
+                calls.append(pool.submit(call, "write", path=name, content="t\n", mode="append"))
+    assert all(each.result().success for each in calls)
+    assert [each.result().returncode for each in hosts] == [0, 0]
+    assert sorted(path.read_text().split()) == ["e"] * 20 + ["p"] * 40 + ["t"] * 20
+    assert (project.folder / "new/b").read_text() == "t\n" * 20
+
+
+def test_a_writer_does_not_wait_for_itself(project):
+    @tool(description="Write two files.")
+    def both(ctx: Context) -> str:
+        with ctx.sandbox.replace("a"), ctx.sandbox.replace("b"):
+            return "done"
+
+    assert call_once(project.compile(tools=[both]), "both").content == "done"
