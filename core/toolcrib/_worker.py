@@ -27,6 +27,8 @@ from toolcrib._plugins.source import LoadFailure, PluginSource, TableSpec
 
 # The host applies the operator's rules, on its side of the wall.
 _NO_RULES = Rules(approval="never", max_output=sys.maxsize)
+# The host applies `mask_errors` to an error that has a trace. This one quotes too, and logs none.
+_QUOTES_UNLOGGED = "its result cannot be turned into JSON"
 
 
 class Host(logging.Handler):
@@ -116,6 +118,8 @@ def _answer(result: ToolResult, trace: str | None) -> dict[str, Any]:
     error = result.error
     if result.data is result.content and not (error or result.attachments or result.metadata):
         return {"text": result.content}
+    if error and error.reason.startswith(_QUOTES_UNLOGGED):
+        trace = error.reason
     usual = error and failure(error.tool, ToolError(error.reason, kind=error.kind)).content
     return {
         "content": "" if result.content == usual else result.content,  # the host has the final name

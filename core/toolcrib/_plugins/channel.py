@@ -15,6 +15,7 @@ from toolcrib._base.values import MIB
 from toolcrib.sandbox._policy import Policy
 from toolcrib.sandbox._service import Service
 
+NONSENSE = "its worker's answer makes no sense"
 _LONGEST_LINE = 256 * MIB
 _TICK_MS = 20
 # The host's own import path, so that the worker finds what the host would.

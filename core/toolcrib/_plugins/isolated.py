@@ -17,7 +17,7 @@ from toolcrib._catalog.catalog import check_size
 from toolcrib._declare.decorator import tool
 from toolcrib._declare.hooks import Hook
 from toolcrib._declare.live import LiveTool, read_tool
-from toolcrib._plugins.channel import Channel
+from toolcrib._plugins.channel import NONSENSE, Channel
 from toolcrib._plugins.importing import is_file
 from toolcrib._plugins.listing import side_by_side
 from toolcrib._plugins.source import Drifted, LoadFailure, PluginSource
@@ -26,6 +26,8 @@ from toolcrib.sandbox._grants import is_within
 from toolcrib.sandbox._host import interpreter, locate
 
 _SECONDS_TO_LOAD = 120
+# A host that was started in one of these has it on its path. They hold every program's files.
+_SHARED = ("/", "/tmp", "/var/tmp", "/private/tmp")
 _CONTEXT = "\0context"  # a keyword that no parameter can be named
 
 
@@ -95,7 +97,7 @@ class IsolatedSource(PluginSource):
             if isinstance(error, ToolError | CompileError):
                 cause = str(error)
             elif isinstance(error, LookupError | TypeError | ValueError):
-                cause = "its worker's answer makes no sense"
+                cause = NONSENSE
             else:
                 raise
             raise LoadFailure(((), self._plain(f"{label} failed to load: {cause}"), "")) from None
@@ -108,7 +110,12 @@ class IsolatedSource(PluginSource):
         if place is not None and not is_file(target):  # an editable install may be on no path
             import_path.append(os.path.dirname(place))
         wanted = (*import_path, *filter(None, [place and os.path.dirname(place), place]))
-        code = [p for p in wanted if not any(is_within(p, each) for each in interpreter())]
+        known = interpreter()
+        code = [
+            path
+            for path in wanted
+            if os.path.realpath(path) not in _SHARED and not any(is_within(path, k) for k in known)
+        ]
         return Channel(self.spec.isolation._replace(code=tuple(code)), import_path)
 
     def _greeting(self, target: str, label: str) -> dict[str, Any]:
@@ -127,7 +134,7 @@ class IsolatedSource(PluginSource):
         }
 
     def _declarations(self, answer: dict[str, Any]) -> tuple[Declaration, ...]:
-        if "causes" in answer:
+        if answer.get("causes"):  # a failure with no cause would be reported to nobody
             causes = (
                 (tuple(map(str, keys)), self._plain(cause), self._plain(advice))
                 for keys, cause, advice in answer["causes"]

@@ -15,7 +15,7 @@ from toolcrib._base.log import logger
 from toolcrib._base.results import Image, ToolFailure, ToolResult
 from toolcrib._base.text import escape_controls
 from toolcrib._base.values import is_json
-from toolcrib._plugins.channel import Channel
+from toolcrib._plugins.channel import NONSENSE, Channel
 from toolcrib._plugins.source import Drifted
 
 Start = Callable[[Callable[[], object]], tuple[Channel, tuple[Declaration, ...]]]
@@ -65,13 +65,19 @@ class Worker:
                 )
                 while "progress" in (answer := channel.receive(may_wait)):
                     if context is not None:
-                        context.progress(*_progress(*answer["progress"]))
+                        context.progress(*_progress(answer["progress"]))
+                if type(text := answer.get("text")) is str:
+                    return text
+                result = _result(declared, answer)
             except BaseException:
-                self._drop()
+                self._drop()  # or its real answer could be taken for the next call's
                 raise
         finally:
             self._turn.release()
-        return answer["text"] if type(answer.get("text")) is str else self._result(declared, answer)
+        if result.error and (trace := answer.get("trace")):
+            logger().error("%s", self._scrub(escape_controls(str(trace), keep="\n")))
+            raise QuotingError(result.error.reason)
+        return result
 
     def _ready(self, declared: Declaration, may_wait: Callable[[], object]) -> Channel:
         self._check_open()
@@ -92,24 +98,28 @@ class Worker:
         if channel is not None:
             channel.close(patience)
 
-    def _result(self, declared: Declaration, answer: dict[str, Any]) -> ToolResult:
-        """The executor checks every part of it, as it does any tool's own result."""
+
+def _result(declared: Declaration, answer: dict[str, Any]) -> ToolResult:
+    """The executor checks every part of it, as it does any tool's own result."""
+    try:
         error = answer["error"]
-        if error and answer["trace"]:
-            logger().error("%s", self._scrub(escape_controls(str(answer["trace"]), keep="\n")))
-            raise QuotingError(error["reason"])
         return ToolResult(
             answer["content"],
             answer["data"],
             tuple(Image(b64decode(data), kind) for data, kind in answer["attachments"]),
             answer["metadata"],
-            error and ToolFailure(error["kind"], declared.name, str(error["reason"])),
+            ToolFailure(error["kind"], declared.name, str(error["reason"])) if error else None,
         )
+    except (LookupError, TypeError, ValueError):
+        raise ToolError(NONSENSE) from None
 
 
 def _is_past(deadline: float | None) -> bool:
     return deadline is not None and monotonic() > deadline
 
 
-def _progress(done: Any, total: Any, message: Any) -> tuple[float, float | None, str | None]:
-    return done + 0, None if total is None else total + 0, None if message is None else str(message)
+def _progress(report: object) -> tuple[float, float | None, str | None]:
+    match report:
+        case [int() | float() as done, int() | float() | None as total, message]:
+            return done, total, None if message is None else str(message)
+    raise ToolError(NONSENSE)

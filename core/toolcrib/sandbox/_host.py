@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from glob import glob
-from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder, all_suffixes
 
 from toolcrib.sandbox._grants import is_within, links_along
 
@@ -101,6 +101,8 @@ def installed_plugins() -> Iterator[tuple[str, str]]:
 def module_files(module: str, folder: str, is_writable: Callable[[str], bool]) -> Iterator[str]:
     """A plugin's module, those beside it that it imports, and names that would take their place."""
     first = module if os.path.isabs(module) else locate(module, folder)
+    if first is None:
+        yield from _names_for(os.path.join(folder, module.partition(":")[0].partition(".")[0]))
     ahead, seen = [first] if first else [], set()
     while ahead:
         path = ahead.pop()
@@ -112,9 +114,22 @@ def module_files(module: str, folder: str, is_writable: Callable[[str], bool]) -
         if path != module and os.path.isfile(path):  # a module named by its path is run from source
             stem = os.path.splitext(path)[0]
             yield from (f"{beside}/__pycache__", stem, *(stem + s for s in EXTENSION_SUFFIXES))
+        elif os.path.isdir(path) and not os.path.isfile(f"{path}/__init__.py"):
+            yield from _names_for(path)  # any module comes before a namespace package
         if is_writable(beside):
-            found = (_place(PathFinder.find_spec(name, [beside])) for name in _imports(path))
-            ahead += filter(None, found)
+            for name in filter(None, _imports(path)):
+                if found := _place(PathFinder.find_spec(name, [beside])):
+                    ahead.append(found)
+                elif not _is_installed(name):  # an optional import, which a model could supply
+                    yield from _names_for(f"{beside}/{name}")
+
+
+def _names_for(stem: str) -> list[str]:
+    return [stem, *(stem + suffix for suffix in all_suffixes())]
+
+
+def _is_installed(name: str) -> bool:
+    return name in sys.modules or locate(name, "/") is not None
 
 
 def _imports(path: str) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,9 @@ from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from importlib import import_module
 from shutil import which
+from subprocess import Popen
 
+from toolcrib._base.errors import ToolError
 from toolcrib.sandbox._child import Child, Command, popen
 from toolcrib.sandbox._grants import Grants
 from toolcrib.sandbox._policy import Layout, Policy, unavailable
@@ -31,7 +34,7 @@ def launch(
     command = Command(argv, cwd, {**_environment(policy, layout.grants), **env}, stdin)
     try:
         if rules.unconfined:
-            return Child(popen(command), rules, ExitStack())
+            return Child(_unconfined(command), rules, ExitStack())
         if sys.platform not in _BACK_ENDS:
             raise unavailable(f"there is no sandbox for {sys.platform}; use Linux or macOS")
         back_end = import_module(f"{__package__}.{_BACK_ENDS[sys.platform]}")
@@ -40,8 +43,18 @@ def launch(
             raise unavailable(f"there is no sandbox: {back_end.MISSING}")
         child: Child = back_end.start(program, command, layout, rules)
     except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise ToolError("the command is too long", kind="invalid_arguments") from None
         raise unavailable(f"the command could not be started: {error.strerror or error}") from None
     return child
+
+
+def _unconfined(command: Command) -> Popen[bytes]:
+    try:
+        return popen(command)
+    except (FileNotFoundError, PermissionError):
+        # As in the sandbox, a program that cannot be run is an exit code and a line of stderr.
+        return popen(command._replace(argv=["/bin/sh", "-c", 'exec "$@"', "sh", *command.argv]))
 
 
 def _search_path() -> list[str]:

@@ -77,9 +77,10 @@ class Policy:
 
     def _surveyed(self, grants: Grants, dot_git: str) -> Iterable[str]:
         rules = self.rules
-        roots = map(
-            os.path.realpath, (self.workspace, *rules.writable, *rules.readable, *rules.code)
-        )
+        given = (self.workspace, *rules.writable, *rules.readable)
+        # A folder of code that holds a home is not granted, and may be the size of the disk.
+        code = (each for each in map(os.path.realpath, rules.code) if grants.at(each).access)
+        roots = (*map(os.path.realpath, given), *code)
         # No command can put anything into these, and they are large.
         closed = {dot_git, *map(os.path.realpath, host.interpreter()), *self._homes} - {
             self.workspace

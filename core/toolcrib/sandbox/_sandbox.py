@@ -70,8 +70,7 @@ class Sandbox:
         policy = self._policy
         if isinstance(argv, str) or not argv:
             raise TypeError('argv is a list, such as ["ls", "-l"]')
-        if any("\0" in word for word in argv):
-            raise ToolError("a command cannot hold a NUL character", kind="invalid_arguments")
+        _check_words(*argv, *(env or {}).values())
         layout = policy.for_command(git)
         folder = policy.workspace if cwd is None else str(self.resolve(cwd))
         if not os.path.isdir(folder):
@@ -121,6 +120,15 @@ class Sandbox:
                 if not is_placeholder(status)
                 and not files.objection(policy, grants, os.path.join(real, name), Access.READ)
             }
+
+
+def _check_words(*words: str) -> None:
+    try:
+        encoded = b"".join(map(os.fsencode, words))
+    except UnicodeEncodeError:
+        raise ToolError("the command is not valid Unicode", kind="invalid_arguments") from None
+    if b"\0" in encoded:
+        raise ToolError("a command cannot hold a NUL character", kind="invalid_arguments")
 
 
 def _as_file(content: bytes, stack: ExitStack) -> int:

@@ -64,7 +64,7 @@ class Survey:
         self._listings: dict[str, _Listing] = {}
 
     def notable(self, roots: Iterable[str], skip: Callable[[str], bool]) -> Iterator[str]:
-        """Each secret and each `.git`. A folder that cannot be listed counts as a secret."""
+        """Each secret and each `.git`. A folder that cannot be entered counts as a secret."""
         ahead, listings = list(roots), {}
         while ahead:
             folder = ahead.pop()
@@ -89,6 +89,7 @@ class Survey:
         known = self._listings.get(folder)
         if known is not None and known.stamp == stamp:
             return known
+        os.lstat(f"{folder}/.")  # in a folder that cannot be entered, nothing can be mounted over
         folders, notable = [], []
         with os.scandir(folder) as entries:
             for entry in entries:
