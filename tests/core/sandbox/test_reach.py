@@ -34,10 +34,13 @@ def test_a_secret_cannot_be_moved_linked_or_overwritten(project, shell):
 
 def test_a_secret_that_is_added_between_commands(project, shell):
     project.write("a/b/notes", "")
+    project.write("a/tls.pem", "as yet a certificate")
     sh = shell()
+    sh("sleep 2.1")  # only the listing of a folder that has settled is remembered
     sh("true")
     project.write("a/b/.env", "hidden")
-    assert sh("cat a/b/.env").stdout == b""
+    project.write("a/tls.pem", KEY)
+    assert sh("cat a/b/.env a/tls.pem").stdout == b""
 
 
 def test_what_a_linked_secret_points_to(project, shell):
