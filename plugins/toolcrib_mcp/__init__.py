@@ -1,1 +1,20 @@
-"""The `mcp` plugin."""
+"""The `mcp` plugin: the tools of one MCP server for each table."""
+
+import sys
+from importlib.util import find_spec
+from typing import Any
+
+from toolcrib import Context, ToolError, hookimpl
+from toolcrib_mcp.settings import Settings
+
+
+@hookimpl
+async def toolcrib_tools(settings: Settings, ctx: Context) -> list[Any]:
+    if find_spec("mcp") is None:
+        newer = ", on Python 3.11 or newer" if sys.version_info < (3, 11) else ""
+        raise ToolError(f'it needs an extra: pip install "toolcrib[mcp]"{newer}')
+    from toolcrib_mcp.connection import Connection
+    from toolcrib_mcp.tools import declare
+
+    definitions = await ctx.resource(Connection, settings).definitions()
+    return [declare(each, settings) for each in definitions]

@@ -1,0 +1,199 @@
+"""One run of a server, or one user's connection to it. It lives on the connection's loop."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import anyio
+from mcp import Client
+from mcp.client import NotificationFilter
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from toolcrib import ToolError
+from toolcrib_mcp.log import Log
+from toolcrib_mcp.remote import remote
+from toolcrib_mcp.settings import Settings
+from toolcrib_mcp.stdio import child
+from toolcrib_mcp.wire import Json, keep_originals, list_definitions, original
+
+T = TypeVar("T")
+Progress = Callable[[float, float | None, str | None], None]
+
+_SECONDS_TO_RESPOND = 3  # for a request that needs no work
+_MOST_LISTINGS = 3  # in a row, for a server that announces a change during each
+_NOT_REPEATED = "the call may have had its effect, and was not repeated; the next one reconnects"
+
+
+class Session:
+    def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
+        self.retired = False
+        self.has_listed = False
+        self.users = 0
+        self._settings = settings
+        self._log = Log()
+        self._client: Client | None = None
+        self._failure: BaseException = ToolError("it was closed")
+        self._settled = asyncio.Event()
+        self._life = anyio.CancelScope()
+        self._changed = False
+        self._listing: asyncio.Task[dict[str, Json]] | None = None
+        self._watching: asyncio.Task[None] | None = None
+        self._probing: asyncio.Task[None] | None = None
+        self.running = asyncio.create_task(self._run({**settings.headers, **headers}))
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self.users += 1
+        try:
+            yield
+        finally:
+            self.users -= 1
+            if self.retired:
+                self.retire()
+
+    def retire(self) -> None:
+        """It gets no more calls, and ends when those that it has are over."""
+        self.retired = True
+        if not self.users:
+            self._life.cancel()
+
+    async def _run(self, headers: dict[str, str]) -> None:
+        settings, log = self._settings, self._log
+        url = settings.url
+        try:
+            with self._life:
+                async with Client(
+                    remote(url, headers, log) if url else child(settings, log, self.retire),
+                    mode=settings.protocol,
+                    middleware=[keep_originals, NotificationFilter(self._notice)],
+                    validate_tool_results=False,
+                    cache=None,
+                ) as self._client:
+                    self._settled.set()
+                    await anyio.sleep_forever()
+        except Exception as error:
+            self._failure = error
+        finally:
+            self.retired = True
+            self._settled.set()
+            if self._watching is not None:
+                self._watching.cancel()
+
+    def _notice(self, message: Any) -> Any:
+        """A filter, since that runs before any later answer is delivered and a handler may not."""
+        if message.method == "notifications/tools/list_changed":
+            self._changed = True
+        return message
+
+    async def definitions(self) -> dict[str, Json]:
+        """What the server offers now. One caller's cancellation does not stop the listing."""
+        if self._probing is not None and not self._probing.done():
+            await asyncio.wait([self._probing])
+            if self.retired:
+                raise ToolError(self._log.after("the server hangs"), kind="unavailable")
+        unwatched = self._watching is not None and self._watching.done()
+        if self._listing is None or (self._listing.done() and (self._changed or unwatched)):
+            self._listing = _detached(self._list())
+        return await asyncio.shield(self._listing)
+
+    async def _list(self) -> dict[str, Json]:
+        seconds = self._settings.start_timeout
+        try:
+            with anyio.fail_after(seconds):
+                await self._settled.wait()
+                if self._client is None:
+                    raise self._failure
+                await self._watch(self._client)
+                for _ in range(_MOST_LISTINGS):
+                    self._changed = False
+                    found = await list_definitions(self._client)
+                    if not self._changed:
+                        break
+        except Exception as error:
+            self.retire()
+            late = isinstance(error, TimeoutError)
+            cause = f"no answer within {seconds:g} s (start_timeout)" if late else _cause(error)
+            reason = self._log.after(f"the server did not list its tools: {cause}")
+            raise ToolError(reason, kind="unavailable") from None
+        self.has_listed = True
+        return found
+
+    async def _watch(self, client: Client) -> None:
+        """From 2026-07-28 on, only a client that subscribes is told of a change."""
+        tools = client.server_capabilities.tools
+        if (
+            client.protocol_version not in MODERN_PROTOCOL_VERSIONS
+            or not (tools and tools.list_changed)
+            or (self._watching is not None and not self._watching.done())
+        ):
+            return
+        answered = asyncio.Event()
+
+        async def watch() -> None:
+            try:
+                with anyio.move_on_after(_SECONDS_TO_RESPOND) as patience:
+                    async with client.listen(tools_list_changed=True) as changes:
+                        patience.deadline = float("inf")
+                        answered.set()
+                        async for _ in changes:
+                            pass
+            finally:
+                answered.set()
+
+        self._watching = _detached(watch())
+        await answered.wait()
+
+    async def call(self, name: str, arguments: Json, progress: Progress) -> Json:
+        """Raises `SessionNotFoundError` where the server refused the call unread."""
+        assert self._client is not None
+        seconds = self._settings.silence_timeout
+
+        async def heard(done: float, total: float | None, message: str | None) -> None:
+            patience.deadline = anyio.current_time() + seconds
+            progress(done, total, message)
+
+        try:
+            with anyio.move_on_after(seconds) as patience:
+                result = await self._client.call_tool(name, arguments, progress_callback=heard)
+                return original(result)
+        except asyncio.CancelledError:
+            if not self.retired and (self._probing is None or self._probing.done()):
+                self._probing = _detached(self._probe(self._client))
+            raise
+        except SessionNotFoundError:
+            self.retire()
+            raise
+        except ConnectionClosedError as error:
+            self.retire()
+            reason = f"the server was lost ({_cause(error)}): {_NOT_REPEATED}"
+            raise ToolError(self._log.after(reason)) from None
+        except MCPError as error:
+            reason = self._log.after(error.message) if self._settings.url else error.message
+            raise ToolError(reason, data=error.data) from None
+        self.retire()
+        reason = f"the server was silent for {seconds:g} s (silence_timeout): {_NOT_REPEATED}"
+        raise ToolError(self._log.after(reason), kind="timeout")
+
+    async def _probe(self, client: Client) -> None:
+        """A server that is stuck in a cancelled call would hold up every later one."""
+        with anyio.move_on_after(_SECONDS_TO_RESPOND), suppress(Exception):
+            await client.list_tools()
+            return
+        self.retire()
+
+
+def _detached(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """A task whose failure is no news if nobody waits for it."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    return task
+
+
+def _cause(error: BaseException) -> str:
+    while inner := getattr(error, "exceptions", None):
+        error = inner[0]
+    if isinstance(error, ConnectionClosedError) and error.__cause__:
+        error = error.__cause__
+    return str(error)[:500] or type(error).__name__

@@ -1,0 +1,142 @@
+"""A server as a child process.
+
+The SDK's own transport adds to the environment, reads a line of any length, and leaves the server
+running when the host is killed.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import socket
+import sys
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from toolcrib import ToolError
+from toolcrib_mcp.log import Log
+from toolcrib_mcp.settings import Settings
+
+LONGEST_MESSAGE = 64 * 2**20
+_GUARD = os.path.join(os.path.dirname(__file__), "guard.py")
+_INHERITED = ("PATH", "HOME", "LANG", "LANGUAGE")
+_SECONDS_TO_END = 5
+
+
+@asynccontextmanager
+async def child(settings: Settings, log: Log, ended: Callable[[], None]) -> AsyncIterator[Any]:
+    """A transport for the SDK's client. `ended` is told when the server's output ends."""
+    if os.name != "posix":
+        raise ToolError('a server with a "command" needs Linux, macOS or WSL; give a "url"')
+    orders = json.dumps(_orders(settings)).encode() + b"\n"
+    process, lifeline = await _start_guard()
+    assert process.stdin and process.stderr
+    arriving, arrived = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    leaving, left = anyio.create_memory_object_stream[SessionMessage]()
+    logging = asyncio.create_task(_keep(process.stderr, log))
+    reading = asyncio.create_task(_read(process, arriving, log, logging, ended))
+    writing = asyncio.create_task(_write(left, process.stdin))
+    try:
+        lifeline.setblocking(False)
+        await asyncio.get_running_loop().sock_sendall(lifeline, orders)
+        yield arrived, leaving
+    finally:
+        arrived.close()
+        leaving.close()
+        with anyio.move_on_after(_SECONDS_TO_END, shield=True):
+            with lifeline, suppress(OSError):
+                await writing
+                lifeline.shutdown(socket.SHUT_RDWR)  # a fork of the host may hold it too
+            await asyncio.wait([reading, logging])
+            await process.wait()
+        for task in (reading, logging, writing):
+            task.cancel()
+
+
+async def _start_guard() -> tuple[Process, socket.socket]:
+    lifeline, theirs = socket.socketpair()
+    with lifeline, theirs, anyio.CancelScope(shield=True):
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-S", _GUARD, str(theirs.fileno()), str(os.getpid())),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+            limit=LONGEST_MESSAGE,
+        )
+        kept = lifeline.dup()
+    return process, kept
+
+
+def _orders(settings: Settings) -> tuple[list[str], dict[str, str], str]:
+    inherited = {k: v for k, v in os.environ.items() if k in _INHERITED or k.startswith("LC_")}
+    environment = {**inherited, **settings.env}
+    # A server that is installed beside toolcrib is on no PATH until its environment is activated.
+    path = os.pathsep.join([*os.get_exec_path(environment), os.path.dirname(sys.executable)])
+    command = settings.command or ""
+    found = shutil.which(command, path=path)
+    program = os.path.abspath(found) if found else command
+    return [program, *settings.args], environment, settings.cwd
+
+
+async def _keep(stream: asyncio.StreamReader, log: Log) -> None:
+    while data := await stream.read(2**20):
+        log.add(data)
+
+
+async def _write(
+    messages: MemoryObjectReceiveStream[SessionMessage], stdin: asyncio.StreamWriter
+) -> None:
+    """It never waits for the pipe, so a server that has stopped reading holds up nobody."""
+    try:
+        async for each in messages:
+            if not stdin.is_closing():
+                text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
+                stdin.write(text.encode() + b"\n")
+    finally:
+        messages.close()
+        stdin.close()
+
+
+async def _read(
+    process: Process,
+    messages: MemoryObjectSendStream[SessionMessage | Exception],
+    log: Log,
+    logging: asyncio.Task[None],
+    ended: Callable[[], None],
+) -> None:
+    assert process.stdout
+    with messages, suppress(anyio.BrokenResourceError):
+        try:
+            while line := await process.stdout.readline():
+                if message := _parse(line):
+                    await messages.send(message)
+                else:
+                    log.add(line)
+        except ValueError:
+            log.add(f"\n[it sent a message of over {LONGEST_MESSAGE >> 20} MiB]\n".encode())
+        ended()
+        await asyncio.wait([logging], timeout=1)  # its last words belong in the error
+    while await process.stdout.read(2**20):  # a server that cannot write cannot leave
+        pass
+
+
+def _parse(line: bytes) -> SessionMessage | None:
+    if not line.lstrip().startswith(b"{"):
+        return None
+    try:
+        # Python's parser takes half a surrogate pair, as left by a server that cuts a string.
+        value = json.loads(line.decode(errors="replace"))
+        if b"\\ud" in line or b"\\uD" in line:
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return SessionMessage(jsonrpc_message_adapter.validate_python(value, by_name=False))
+    except (ValueError, RecursionError):
+        return None

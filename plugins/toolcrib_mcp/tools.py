@@ -1,0 +1,52 @@
+"""A server's definition as a tool."""
+
+import logging
+from inspect import Parameter, Signature
+from typing import Any
+
+from toolcrib import CompileError, Context, ToolDescriptor, ToolResult, tool
+from toolcrib_mcp.connection import Connection
+from toolcrib_mcp.results import to_result
+from toolcrib_mcp.settings import Settings
+from toolcrib_mcp.wire import Json
+
+
+def declare(definition: Json, settings: Settings) -> Any:
+    name, hints = definition["name"], definition["annotations"]
+    # A server may give a parameter any name, so the context takes one that its schema lacks.
+    keyword, schema = "toolcrib_context", repr(definition["inputSchema"])
+    while keyword in schema:
+        keyword += "_"
+
+    async def handler(**arguments: Any) -> ToolResult:
+        ctx: Context = arguments.pop(keyword)
+        headers = settings.headers_from(ctx.state)
+        connection = ctx.resource(Connection, settings)
+        return to_result(name, await connection.call(definition, arguments, headers, ctx.progress))
+
+    handler.__signature__ = Signature(  # type: ignore[attr-defined]
+        [
+            Parameter(keyword, Parameter.KEYWORD_ONLY, annotation=Context),
+            Parameter("arguments", Parameter.VAR_KEYWORD),
+        ]
+    )
+    return tool(
+        handler,
+        name=name,
+        description=definition["description"],
+        parameters=definition["inputSchema"],
+        output_schema=_usable(definition["outputSchema"]),
+        read_only=settings.trust_hints and hints.get("readOnlyHint") is True,
+        metadata={"annotations": hints} if hints else None,
+    )
+
+
+def _usable(output_schema: Any) -> Any:
+    """The schema, or None where it would fail the tool, which works well enough without."""
+    if output_schema is not None:
+        try:
+            ToolDescriptor.from_tool(tool(lambda: None, name="trial", output_schema=output_schema))
+        except CompileError:
+            logging.getLogger("toolcrib.mcp").info("an unusable outputSchema was left out")
+            return None
+    return output_schema

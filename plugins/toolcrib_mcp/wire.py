@@ -1,0 +1,76 @@
+"""Listings and results as the server sent them.
+
+The SDK refuses a whole listing for one odd schema, and a whole result for one unknown kind of
+content. So it is shown only what it needs, and the original travels past it in `_meta`.
+"""
+
+from typing import Any
+
+from mcp import Client
+
+from toolcrib import ToolError
+
+Json = dict[str, Any]
+
+_ORIGINAL = "toolcrib/original"
+_MOST_TOOLS = 100_000
+_MOST_BARREN_PAGES = 100
+
+
+async def keep_originals(message: Any, call_next: Any) -> Json:
+    """Middleware for the SDK's client."""
+    result: Json = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        return {**result, "tools": [_stand_in(each) for each in result["tools"]]}
+    if message.method == "tools/call" and result.get("resultType", "complete") == "complete":
+        return {"resultType": "complete", "content": [], "_meta": {_ORIGINAL: result}}
+    return result
+
+
+def original(carrier: Any) -> Json:
+    found: Json = carrier.meta[_ORIGINAL]
+    return found
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _stand_in(entry: Any) -> Json:
+    name = mapping(entry).get("name")
+    if not isinstance(name, str) or not name.strip():
+        raise ToolError("it lists a tool with no name")
+    # The SDK reads from the properties which arguments it must also send as headers.
+    given = mapping(mapping(entry.get("inputSchema")).get("properties"))
+    schema = {"type": "object", "properties": {k: mapping(v) for k, v in given.items()}}
+    return {"name": name, "inputSchema": schema, "_meta": {_ORIGINAL: _definition(entry)}}
+
+
+def _definition(entry: Json) -> Json:
+    """All that a tool is declared from, and so all that can drift."""
+    title = {"title": entry["title"]} if isinstance(entry.get("title"), str) else {}
+    description, parameters = entry.get("description"), entry.get("inputSchema")
+    return {
+        "name": entry["name"],
+        "description": description if isinstance(description, str) else "",
+        "inputSchema": {"type": "object"} if parameters is None else parameters,
+        "outputSchema": entry.get("outputSchema"),
+        "annotations": {**mapping(entry.get("annotations")), **title},
+    }
+
+
+async def list_definitions(client: Client) -> dict[str, Json]:
+    """Every page, by name."""
+    found: dict[str, Json] = {}
+    cursor, cursors, barren = None, set(), 0
+    while True:
+        page, before = await client.list_tools(cursor=cursor), len(found)
+        for each in page.tools:
+            found.setdefault(each.name, original(each))
+        if len(found) > _MOST_TOOLS:
+            raise ToolError(f"it lists more than the limit of {_MOST_TOOLS:,} tools")
+        barren = barren + 1 if len(found) == before else 0
+        cursor = page.next_cursor
+        if cursor is None or (barren and cursor in cursors) or barren > _MOST_BARREN_PAGES:
+            return found
+        cursors.add(cursor)
