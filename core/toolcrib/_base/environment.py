@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -122,7 +123,7 @@ def scrubber(secrets: dict[str, str], whole_word_below: int = 0) -> Callable[[st
     from urllib.parse import quote, quote_plus
 
     names = {}
-    for name, value in sorted(secrets.items()):
+    for name, value in ((n, v) for n in sorted(secrets) for v in _with_url_parts(secrets[n])):
         if len(value.strip()) >= _SHORTEST_SECRET:
             raw = value.encode(errors="replace")
             quoted = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value))
@@ -148,6 +149,21 @@ def scrubber(secrets: dict[str, str], whole_word_below: int = 0) -> Callable[[st
         return text
 
     return scrub
+
+
+def _with_url_parts(value: str) -> Iterator[str]:
+    """A URL is also quoted as a parser has normalised it, or by its password alone."""
+    yield value
+    if "://" in value:
+        from urllib.parse import unquote, urlsplit
+
+        from pydantic_core import MultiHostUrl, Url
+
+        for parse in (Url, MultiHostUrl):
+            with suppress(ValueError):
+                yield (normal := str(parse(value)))
+                if password := urlsplit(normal).password:
+                    yield from (password, unquote(password))
 
 
 def _without_start(text: str, secret: str, name: str, cuts: tuple[str, ...]) -> str:

@@ -40,13 +40,25 @@ _TAIL = """\
 
 
 @click.command()
+@click.option(
+    "--from",
+    "source",
+    metavar="FILE",
+    help="Take the servers of an MCP client's JSON settings too.",
+)
 @with_session
-def init(session: Session) -> None:
+def init(session: Session, source: str | None) -> None:
     """Write a commented tools.toml for what is installed."""
     from toolcrib._plugins.discovery import discover
 
     installed = discover().plugins
-    text = "\n".join([_HEAD, *(_table(installed[name][0]) for name in sorted(installed)), _TAIL])
+    servers = None
+    if source is not None:
+        from toolcrib._cli.client_settings import Servers
+
+        servers = Servers(source, taken=installed)
+    tables = [_table(installed[name][0]) for name in sorted(installed)]
+    text = "\n".join([_HEAD, *tables, *(servers.tables if servers else ()), _TAIL])
     clear_placeholder(session.file)
     try:
         with open(session.file, "x", encoding="utf-8") as file:
@@ -55,6 +67,8 @@ def init(session: Session) -> None:
         raise CompileError(f"{session.file} exists already, and is left as it is") from None
     except OSError as error:
         raise CompileError(f"{session.file} cannot be written: {error.strerror}") from None
+    for note in servers.notes if servers else ():
+        say(note)
     say(f"Wrote {session.file}. Next: toolcrib list")
 
 

@@ -48,6 +48,8 @@ def lock(session: Session, plugins: tuple[str, ...], check: bool) -> int:
         say(str(error))
         return 1 if check and changes else 2
     if check:
+        if old and not changes and old.get("checked") != update.lock.get("checked"):
+            say("The rules have changed: until you lock, `load` imports their checkers.")
         say(f"{path} {'differs; `toolcrib lock` accepts this' if changes else 'is up to date'}.")
         return 1 if changes else 0
     write_lock(path, update.lock)

@@ -39,7 +39,7 @@ def shown_default(default: Any, may_be_enum: bool) -> Any:
     if default is Parameter.empty or type(default) is object:
         return None
     try:
-        return PlainCopier().copy(default)
+        plain = PlainCopier().copy(default)
     except OverLimit:
         return None
     except NotJson:
@@ -48,3 +48,12 @@ def shown_default(default: Any, may_be_enum: bool) -> Any:
         from toolcrib._declare.rich_schema import json_form
 
         return json_form(default)
+    return None if holds_full_path(plain) else plain
+
+
+def holds_full_path(value: Any) -> bool:
+    """Such a default is most often worked out from `__file__`, and differs between machines."""
+    if isinstance(value, str):
+        return (value.startswith("/") and value.count("/") > 1) or value[1:3] == ":\\"
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(map(holds_full_path, inner))

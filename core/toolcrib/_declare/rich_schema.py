@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import warnings
 from collections.abc import Iterator, Mapping
+from datetime import datetime, time
 from pathlib import PurePath
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_jsonable_python
 
 from toolcrib._base.values import is_json
+from toolcrib._declare.defaults import holds_full_path
 from toolcrib._schema.refs import DEFS, expand
 from toolcrib._schema.validator import build_validator
 from toolcrib._schema.walk import APPLICATORS, Schema, SchemaError, nodes, rewrite
@@ -34,7 +36,10 @@ def lean_schema(adapter: TypeAdapter[Any], mode: Mode) -> Schema:
 
 class _Generator(GenerateJsonSchema):
     def encode_default(self, dft: Any) -> Any:
-        return super().encode_default(dft) if _can_be_shown(dft) else None
+        if not _can_be_shown(dft):
+            return None
+        encoded = super().encode_default(dft)
+        return sorted(encoded, key=json.dumps) if isinstance(dft, set | frozenset) else encoded
 
     def is_subclass_schema(self, schema: Any) -> Any:
         return self.handle_invalid_for_json_schema(schema, "a class")
@@ -53,8 +58,15 @@ def json_form(value: Any) -> Any:
     return plain if is_json(plain) else None
 
 
-def _can_be_shown(value: Any) -> bool:
-    """An iterator would be used up, a secret shown as stars, and a full path is this machine's."""
+def _can_be_shown(value: Any, nested: bool = False) -> bool:
+    """An iterator would be used up, and a secret shown as stars. A full path is this machine's,
+    and the time of day and the order of an inner set are this run's."""
+    if isinstance(value, datetime | time):
+        return not value.microsecond
+    if isinstance(value, str):
+        return not holds_full_path(value)
+    if nested and isinstance(value, set | frozenset) and len(value) > 1:
+        return False
     if isinstance(value, Iterator | Secret | SecretStr | SecretBytes):
         return False
     if isinstance(value, PurePath):
@@ -63,7 +75,9 @@ def _can_be_shown(value: Any) -> bool:
         value = list(value.values())
     elif hasattr(value, "model_copy") or hasattr(value, "__dataclass_fields__"):
         value = list(getattr(value, "__dict__", {}).values())
-    return not isinstance(value, list | tuple | set | frozenset) or all(map(_can_be_shown, value))
+    return not isinstance(value, list | tuple | set | frozenset) or all(
+        _can_be_shown(each, nested=True) for each in value
+    )
 
 
 def _no_form(value: object) -> None:
@@ -96,8 +110,6 @@ def _lean(node: Schema) -> Schema:
     node.pop("title", None)
     if node.get("default", True) is None:
         del node["default"]
-    elif node.get("uniqueItems") and isinstance(node.get("default"), list):
-        node["default"] = sorted(node["default"], key=json.dumps)
     return {keyword: node[keyword] for keyword in sorted(node, key=lambda k: k != "type")}
 
 

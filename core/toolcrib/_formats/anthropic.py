@@ -16,9 +16,11 @@ from toolcrib._formats.format import (
     field,
     items,
     parts,
+    with_last_cut_off,
 )
 from toolcrib._schema.walk import Schema
 
+RAN_OUT = ("max_tokens", "model_context_window_exceeded")
 _TIMES = {"date-time", "time", "date", "duration"}
 
 
@@ -28,11 +30,14 @@ def _entry(tool: Tool, description: str, schema: Schema, strict: bool) -> Json:
 
 
 def _requests(reply: Any) -> list[ToolRequest]:
-    return [
+    blocks = items(reply, "content") or [reply]
+    found = [
         ToolRequest(field(block, "id"), field(block, "name"), field(block, "input"))
-        for block in items(reply, "content") or [reply]
+        for block in blocks
         if field(block, "type") == "tool_use"
     ]
+    ran_out = field(reply, "stop_reason") in RAN_OUT and field(blocks[-1], "type") == "tool_use"
+    return with_last_cut_off(found) if ran_out else found
 
 
 def _messages(answers: Answers) -> list[Json]:

@@ -14,6 +14,7 @@ from toolcrib._formats.format import (
     field,
     items,
     parts,
+    with_last_cut_off,
 )
 from toolcrib._schema.walk import Schema
 
@@ -29,11 +30,14 @@ def _entry(tool: Tool, description: str, schema: Schema, strict: bool) -> Json:
 
 def _requests(reply: Any) -> list[ToolRequest]:
     output = field(reply, "output") or reply
-    return [
+    blocks = items(field(output, "message") or output, "content") or [reply]
+    found = [
         ToolRequest(field(use, "toolUseId"), field(use, "name"), field(use, "input"))
-        for block in items(field(output, "message") or output, "content") or [reply]
+        for block in blocks
         if (use := field(block, "toolUse")) is not None and field(use, "type") != "server_tool_use"
     ]
+    ran_out = field(reply, "stopReason") in anthropic.RAN_OUT and field(blocks[-1], "toolUse")
+    return with_last_cut_off(found) if ran_out else found
 
 
 def _messages(answers: Answers) -> list[Json]:

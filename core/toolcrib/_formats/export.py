@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from toolcrib._base.errors import CompileError
 from toolcrib._base.text import quote
 from toolcrib._base.values import Path, path_text
+from toolcrib._formats.flatten import Lost
 from toolcrib._formats.format import Format, Json, Strictness, Tool
 from toolcrib._formats.portable import portable
 from toolcrib._schema.walk import Schema, SchemaError, nodes
@@ -74,7 +75,7 @@ class Export:
                 self.notes.append(Note("lost", tool.name, (), message))
         if self._format.plain_keys:
             schema = self._with_plain_keys(tool, schema)
-        strict = self._strictness and self._strict(tool, schema, self._strictness)
+        strict = self._strictness and self._strict(tool, schema, lost, self._strictness)
         return self._format.entry(tool, description, strict or schema, bool(strict))
 
     def _with_plain_keys(self, tool: Tool, schema: Schema) -> Schema:
@@ -90,12 +91,12 @@ class Export:
                 self.notes.append(Note("lost", tool.name, (*within, name), message))
         return rename(schema, names)
 
-    def _strict(self, tool: Tool, schema: Schema, rules: Strictness) -> Schema | None:
+    def _strict(self, tool: Tool, schema: Schema, lost: Lost, rules: Strictness) -> Schema | None:
         from toolcrib._formats.strict import NotStrict, Stricter, measure
 
         stricter = Stricter(rules)
         try:
-            strict = stricter.root(schema)
+            strict = stricter.root(schema, lost)
             counts = measure(strict)
             for what, most in rules.for_each_tool.items():
                 if counts[what] > most:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 COMMON_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+# Stands for the arguments of a call in which the model ran out of tokens. It is no valid JSON.
+CUT_OFF = '{"cut off'
 
 
 class Tool(Protocol):
@@ -81,6 +83,11 @@ def items(record: Any, *names: str) -> Sequence[Any]:
     """A field that is a list, or the record if it is that list itself."""
     found = record if isinstance(record, list | tuple) else field(record, *names)
     return found if isinstance(found, list | tuple) else ()
+
+
+def with_last_cut_off(requests: list[ToolRequest]) -> list[ToolRequest]:
+    """Arguments that never came must not be taken for none, and run on the tool's defaults."""
+    return [*requests[:-1], *(each._replace(arguments=CUT_OFF) for each in requests[-1:])]
 
 
 def parts(result: ToolResult, accepted: Sequence[str]) -> tuple[str, list[Image]]:

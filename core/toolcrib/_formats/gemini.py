@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from toolcrib._formats.format import (
@@ -33,8 +34,14 @@ def _requests(reply: Any) -> list[ToolRequest]:
     return [
         ToolRequest(field(call, "id"), field(call, "name"), field(call, "args"))
         for part in items(field(reply, "content") or reply, "parts") or [reply]
-        if (call := field(part, "function_call", "functionCall")) is not None
+        if (call := field(part, "function_call", "functionCall") or _bare(part)) is not None
     ]
+
+
+def _bare(part: Any) -> Any:
+    """The SDK's `response.function_calls` has the calls without their parts."""
+    has_args = "args" in part if isinstance(part, Mapping) else hasattr(part, "args")
+    return part if has_args and field(part, "name") else None
 
 
 def _messages(answers: Answers) -> list[Json]:

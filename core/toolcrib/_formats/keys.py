@@ -32,6 +32,8 @@ def rename(schema: Schema, names: dict[str, str]) -> Schema:
         for keyword in ("properties", "dependentSchemas", "dependentRequired"):
             if keyword in node:
                 node[keyword] = {names.get(k, k): v for k, v in node[keyword].items()}
+        if any(new in node.get("properties", ()) for new in names.values()):
+            node.pop("propertyNames", None)  # it speaks of the old names; the executor enforces it
         for old in names.keys() & names_without_prose(node):
             node["properties"][names[old]] = {**node["properties"][names[old]], "description": old}
         if "required" in node:

@@ -16,6 +16,7 @@ from toolcrib._formats.format import (
     field,
     items,
     parts,
+    with_last_cut_off,
 )
 from toolcrib._schema.walk import Schema
 
@@ -32,12 +33,14 @@ def _entry(tool: Tool, description: str, schema: Schema, strict: bool) -> Json:
 
 def _requests(reply: Any) -> list[ToolRequest]:
     reply = next(iter(field(reply, "choices") or ()), reply)
-    calls = items(field(reply, "message") or reply, "tool_calls")
-    return [
+    found = [
         ToolRequest(field(call, "id"), field(body, "name"), field(body, "arguments", "input"))
-        for call in calls
+        for call in items(field(reply, "message") or reply, "tool_calls") or [reply]
         if (body := field(call, "function", "custom")) is not None
     ]
+    # Arguments that were cut halfway show it by themselves.
+    ran_out = field(reply, "finish_reason") == "length" and found and not found[-1].arguments
+    return with_last_cut_off(found) if ran_out else found
 
 
 def _messages(answers: Answers) -> list[Json]:

@@ -7,6 +7,7 @@ from typing import Any
 from toolcrib._formats import openai
 from toolcrib._formats.format import (
     COMMON_IMAGES,
+    CUT_OFF,
     Answers,
     Json,
     Tool,
@@ -27,7 +28,11 @@ def _entry(tool: Tool, description: str, schema: Schema, strict: bool) -> Json:
 
 def _requests(reply: Any) -> list[ToolRequest]:
     return [
-        ToolRequest(field(item, "call_id"), field(item, "name"), field(item, "arguments"))
+        ToolRequest(
+            field(item, "call_id"),
+            field(item, "name"),
+            CUT_OFF if field(item, "status") == "incomplete" else field(item, "arguments"),
+        )
         for item in items(reply, "output") or [reply]
         if field(item, "type") == "function_call"
     ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from toolcrib._base.values import NotJson, OverLimit, PlainCopier
@@ -11,11 +11,26 @@ from toolcrib._formats.keys import restore
 from toolcrib._formats.known import NAMES, format_named
 from toolcrib._formats.portable import portable
 
+# An SDK's object has one of these. A stream, or a coroutine that nobody awaited, has none.
+_OF_A_REPLY = (
+    "model_dump",
+    "choices",
+    "message",
+    "tool_calls",
+    "function",
+    "output",
+    "content",
+    "candidates",
+    "parts",
+)
+
 
 def read_requests(name: str, reply: Any, find: Callable[[str], Tool | None]) -> list[ToolRequest]:
     """Each call, in order, with whatever the export renamed put back."""
     format = format_named(name)
-    if reply is None or isinstance(reply, str | bytes | int | float):
+    if not (
+        isinstance(reply, Mapping | list | tuple) or any(hasattr(reply, n) for n in _OF_A_REPLY)
+    ):
         raise TypeError(
             f"expected {name}'s reply, as its SDK's object or a dict; got {reply!r:.60}"
         )

@@ -13,6 +13,7 @@ from toolcrib._base.values import Path
 from toolcrib._formats.flatten import Lost, flatten
 from toolcrib._formats.format import Strictness
 from toolcrib._formats.prose import describe, sentence
+from toolcrib._schema.edit import top_nodes
 from toolcrib._schema.explain import DEMANDS
 from toolcrib._schema.walk import UNIONS, Schema, nodes, stated_types, type_of
 
@@ -21,6 +22,7 @@ _CONSTRAINTS = (
     *("format", "if", "then", "else", "dependentRequired", "dependentSchemas"),
     *("contains", "minContains", "maxContains", "unevaluatedItems"),
 )
+_ON_PRESENCE = ("oneOf", "not", "if", "then", "else", "dependentSchemas", "maxProperties")
 
 
 class NotStrict(Exception):
@@ -38,8 +40,10 @@ class Stricter:
         self._rules = rules
         self.described: list[tuple[Path, str]] = []
 
-    def root(self, schema: Schema) -> Schema:
+    def root(self, schema: Schema, lost: Lost) -> Schema:
+        """`lost` is what has already been taken out of the root and put into words."""
         strict = self._node(schema, ())
+        self._check_presence_rules(schema, lost, ())
         if "$defs" in schema:
             bodies = schema["$defs"].items()
             strict["$defs"] = {name: self._node(body, ("$defs", name)) for name, body in bodies}
@@ -52,6 +56,8 @@ class Stricter:
         if "allOf" in node or (node.keys() & UNIONS and not _is_bare_union(node)):
             node, lost = flatten(node)
         strict = self._shape(node, path, lost)
+        if "properties" in strict:
+            self._check_presence_rules(node, lost, path)
         for keyword in _CONSTRAINTS:
             if keyword in node and node[keyword] is not False:
                 if "type" in strict and self._carries(keyword, node[keyword]):
@@ -64,6 +70,21 @@ class Stricter:
         if "description" in node:
             strict["description"] = node["description"]
         return describe(strict, (sentence(*each) for each in lost))
+
+    def _check_presence_rules(self, node: Schema, lost: Lost, path: Path) -> None:
+        """A rule on which keys are there becomes words, but a model must be able to keep it."""
+        rules = dict(lost) | {k: node[k] for k in _ON_PRESENCE if k in node}
+        properties = node.get("properties", {})
+        needed = [part.get("required", ()) for part in top_nodes(rules)]
+        for names in (*needed, *node.get("dependentRequired", {}).values()):
+            for name in names:
+                if name not in properties:
+                    raise NotStrict((*path, name), "only a condition declares it")
+        if self._rules.all_required and rules.keys() & _ON_PRESENCE:
+            for name, child in properties.items():
+                if name not in node.get("required", ()) and _takes_null(child):
+                    reason = "null and absent would look alike, and a rule tells them apart"
+                    raise NotStrict((*path, name), reason)
 
     def _carries(self, keyword: str, value: Any) -> bool:
         rules = self._rules
@@ -139,6 +160,11 @@ def _choices(node: Schema, types: list[str], path: Path) -> Schema:
     if any(isinstance(value, dict | list) for value in values):
         raise NotStrict(path, "its enum holds objects or arrays")
     return {"type": types[0] if len(types) == 1 else types, "enum": values}
+
+
+def _takes_null(node: Any) -> bool:
+    branches = [b for keyword in UNIONS for b in node.get(keyword, ())] if node else []
+    return "null" in stated_types(node) or any(map(_takes_null, branches))
 
 
 def _nullable(strict: Schema) -> Schema:

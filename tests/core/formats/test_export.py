@@ -205,3 +205,18 @@ def test_an_ordinary_export_warns_of_nothing():
         warnings.simplefilter("error")
         for format in FORMATS:
             assert ToolCatalog.from_tools([search]).export(format, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("rules", "reason"),
+    [
+        ({"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}, "null and absent"),
+        ({"if": {"required": ["a"]}, "then": {"required": ["c"]}}, "only a condition"),
+    ],
+)
+def test_a_rule_that_no_strict_call_could_keep_makes_the_tool_plain(rules, reason):
+    either = {"type": ["string", "null"]}
+    with pytest.warns(UserWarning, match=reason):
+        assert not only(
+            of_schema({"properties": {"a": either, "b": either}, **rules}), "openai", True
+        )[2]

@@ -176,3 +176,34 @@ def test_mcp_takes_a_request_and_gives_its_result():
             "structuredContent": {"n": 1},
         }
     ]
+
+
+@pytest.mark.parametrize(
+    ("format", "whole"),
+    [
+        ("openai", lambda m: {"choices": [{"message": m, "finish_reason": "length"}]}),
+        (
+            "openai-responses",
+            lambda m: [m["output"][0], {**m["output"][1], "status": "incomplete"}],
+        ),
+        ("anthropic", lambda m: {**m, "stop_reason": "max_tokens"}),
+        ("bedrock", lambda m: {"output": {"message": m}, "stopReason": "max_tokens"}),
+    ],
+)
+def test_a_call_that_was_cut_off_does_not_run_on_its_defaults(format, whole):
+    wiped = []
+
+    def wipe(path: str = "everything"):
+        wiped.append(path)
+
+    message = reply(format, ("wipe", {"path": "one"}), ("wipe", "" if "openai" in format else {}))
+    assert "Invalid arguments" in json.dumps(executor(wipe).respond(format, whole(message)))
+    assert wiped == ["one"]
+
+
+def test_bare_calls_are_read_and_what_is_no_reply_is_refused():
+    running = executor(add)
+    assert running.read_calls("gemini", [{"name": "add", "args": {}}]) == [(None, "add", {})]
+    assert running.respond("openai", reply("openai", ("add", {"a": 1}))["tool_calls"][0])
+    with pytest.raises(TypeError, match="object or a dict"):
+        running.respond("openai", iter([]))

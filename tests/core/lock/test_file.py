@@ -8,6 +8,7 @@ import pytest
 import toolcrib
 
 LOCAL = '''
+from datetime import datetime
 from pathlib import Path
 from pydantic import BaseModel
 from toolcrib import tool
@@ -19,6 +20,13 @@ class Node(BaseModel):
 @tool
 def plant(tree: Node, where: Path = Path(__file__).parent, tags: frozenset[str] = frozenset("xyz")):
     """Plant\\u202e a tree, with æ and 树."""
+
+@tool
+def sow(
+    beds: dict[str, set[str]] = {"k": {"a", "b", "c", "d"}},
+    out: str = str(Path(__file__).parent / "out"),
+    at: datetime = datetime.now(),
+): ...
 
 @tool
 def broken(callback: Node.__init__): ...
@@ -139,6 +147,14 @@ def test_an_optional_source_that_is_away_keeps_its_entries(site):
     assert "is kept" in site.cli("lock").stderr
     assert lock.read_bytes() == before
     assert site.cli("lock", "--check").returncode == 0
+
+
+def test_an_upgrade_that_breaks_an_optional_plugin_fails_the_check(site):
+    site.lock()
+    shutil.rmtree(next(site.site.glob("toolcrib_weather*")))
+    site.install("weather", "raise ImportError", version="2.0")
+    done = site.cli("lock", "--check")
+    assert (done.returncode, "- forecast: removed" in done.stdout) == (1, True)
 
 
 def test_an_optional_source_that_was_never_reached_is_a_problem_of_the_catalogue(site):

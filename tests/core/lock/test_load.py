@@ -243,3 +243,32 @@ def test_each_file_has_its_own_lock_and_is_found_from_any_folder(site, monkeypat
     monkeypatch.chdir(tmp_path)
     catalog = toolcrib.load(site.folder / "prod.toml", profile="time")
     assert [each.name for each in catalog] == ["now"]
+
+
+def test_a_broken_tool_does_not_turn_an_optional_policy_off(site):
+    site.install("policy", POLICY + "from toolcrib import tool\n@tool\ndef odd(*args): ...")
+    (problem,) = site.problems("[plugins.policy]\nrequired = false")
+    assert "*args" in problem
+
+
+@pytest.mark.parametrize(
+    "url", ["postgres://app:hunter=2pw@db.example/x", "https://app:hunter2pw@DB.EXAMPLE:443"]
+)
+def test_a_secret_url_is_in_no_lock_as_pydantic_spells_it_either(site, url):
+    site.install(
+        "db",
+        """
+        from pydantic import AnyUrl, BaseModel
+        from toolcrib import hookimpl, tool
+
+        class Settings(BaseModel):
+            dsn: AnyUrl
+
+        @hookimpl
+        def toolcrib_tools(settings: Settings):
+            text = f"Query {settings.dsn} with {settings.dsn.password}."
+            return [tool(lambda: 1, name="query", description=text)]
+        """,
+    )
+    lock = site.lock('[plugins.db.settings]\ndsn = "${DSN}"', env={"DSN": url})
+    assert "Query ${DSN} with ${DSN}." in lock.read_text()

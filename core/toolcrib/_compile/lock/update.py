@@ -48,6 +48,7 @@ class Update:
             and is_enabled(config, offer.name)
             and not is_required(config, offer.name)
             and "tools" in old
+            and offer.version in (None, old.get("version"))  # else an upgrade has broken it
             and old["source"] == source_of(config, offer.name)
         )
 

@@ -1,0 +1,85 @@
+import pytest
+import tomli
+
+from toolcrib._base.environment import Environment
+
+SETTINGS = r"""
+{
+  // Comments and trailing commas, as editors allow.
+  "mcpServers": {
+    "git": {"command": "uvx", "args": ["mcp-server-git", "--repository", "C:\\code\\a b"],},
+    "hub one": {
+      "command": "docker", /* the image */
+      "args": ["run", "-e", "REGION=north-SECRET", "--api-key", "SECRET-1", "--token=SECRET-2",
+               "postgres://app:SECRET-3@db/x", "ghp_SECRET456789", "${odd", "-e", "PLAIN"],
+      "env": {"HUB_TOKEN": "SECRET-4", "DEBUG": true, "DATA": "/srv/data", "ODD": "SECRET-5"},
+    },
+    "hub two": {"command": "hub", "env": {"HUB_TOKEN": "SECRET-6"}, "autoApprove": ["x"]},
+    "remote": {
+      "url": "https://mcp.example/s/SECRET7aaaaaaaaaaaaaaaaaaaaaaaa/mcp?api_key=SECRET-8&v=2",
+      "headers": {"Authorization": "Bearer SECRET-9", "X-Team": "${env:TEAM}"},
+      "disabled": true
+    },
+  },
+}
+"""
+
+
+def converted(project, text, encoding="utf-8"):
+    (project.folder / "client.json").write_bytes(text.encode(encoding))
+    done = project.cli("init", "--from", "client.json")
+    assert done.returncode == 0, done.stderr
+    written = (project.folder / "tools.toml").read_text("utf-8")
+    return tomli.loads(written)["plugins"], written, done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_servers_become_tables_and_no_secret_is_copied_or_shown(project, encoding):
+    plugins, written, said = converted(project, SETTINGS.replace("\n", "\r\n"), encoding)
+    assert "SECRET" not in written + said
+    assert plugins["git_mcp"] == {
+        "use": "mcp",
+        "settings": {"command": "uvx", "args": ["mcp-server-git", "--repository", "C:\\code\\a b"]},
+    }
+    one, two = (plugins[name]["settings"] for name in ("hub one", "hub two"))
+    assert one["env"] == {
+        "HUB_TOKEN": "${HUB_TOKEN}",
+        "DEBUG": "true",
+        "DATA": "/srv/data",
+        "ODD": "${ODD}",
+    }
+    assert two["env"] == {"HUB_TOKEN": "${HUB_TWO_HUB_TOKEN}"}
+    assert one["args"][3:5] == ["--api-key", "${HUB_ONE_API_KEY}"]
+    assert one["args"][6] == "postgres://app:${HUB_ONE_PASSWORD}@db/x"
+    assert Environment().expand(one["args"][8:]) == ["${odd", "-e", "PLAIN"]
+    assert plugins["remote"]["enabled"] is False
+    assert plugins["remote"]["settings"] == {
+        "url": "https://mcp.example/s/${REMOTE_KEY}/mcp?api_key=${REMOTE_API_KEY}&v=2",
+        "headers": {"Authorization": "Bearer ${REMOTE_TOKEN}", "X-Team": "${TEAM}"},
+    }
+    assert 'HUB_TOKEN: server "hub one", env' in said
+    assert "not carried over: autoApprove" in said
+
+
+def test_vs_codes_form_and_placeholders(project):
+    text = '{"servers": {"a": {"command": "x", "args": ["${workspaceFolder}", "${input:my-key}"]}}}'
+    plugins, _, said = converted(project, text)
+    assert plugins["a"]["settings"]["args"] == [str(project.folder), "${MY_KEY}"]
+    assert "MY_KEY" in said
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"mcpServers": {\n"a": ', "not valid JSON: line 2"),
+        ("", "not valid JSON"),
+        ("[]", 'no "mcpServers"'),
+        ('{"mcpServers": {"a": {}}}', 'server "a" has neither'),
+        ('{"mcpServers": {"a": {"command": "x", "args": "y"}}}', '"args" of the wrong type'),
+    ],
+)
+def test_a_bad_file_is_named_and_nothing_is_written(project, text, cause):
+    project.write("client.json", text)
+    done = project.cli("init", "--from", "client.json")
+    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+    assert not (project.folder / "tools.toml").exists()
