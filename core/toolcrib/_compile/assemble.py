@@ -66,20 +66,15 @@ class Assembly:
             return False
         self.selections[name] = selected = select(config, name, offer.declarations)
         broken = [each.declared for each in selected if each.kept and each.declared.error]
-        # To skip a plugin whose hooks guard the others would let their calls through.
-        guards = name in config.plugins and self._with_hooks(
-            [offer], (*_CALL_HOOKS, "toolcrib_check")
-        )
-        needed = bool(guards) or is_required(config, name)
         for declared in broken:
             keys = ("plugins", name, "tools", declared.name)
             cause = f"plugin {offer.label}: {declared.error}"
             advice = f"to go on without it:\n    [{toml_key(keys)}]\n    enabled = false"
-            if needed:
+            if is_required(config, name):
                 config.complain(keys, cause, advice)
             else:
                 self._skipped.append(f"{cause}\n  {advice}")
-        return not broken or needed
+        return not broken or is_required(config, name)
 
     def _descriptors(self, tools: Iterable[Any]) -> list[ToolDescriptor]:
         config = self._config

@@ -9,11 +9,12 @@ import sys
 import threading
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
+from importlib.machinery import ModuleSpec, PathFinder
 from itertools import takewhile
 from operator import eq
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from toolcrib._base.errors import CompileError
@@ -54,7 +55,7 @@ class Importer:
         with self._lock:
             if target not in self._imported:
                 local = os.path.isabs(target)
-                with _searching(os.path.dirname(target) if local else folder):
+                with _searching(os.path.dirname(target) if local else folder, target):
                     self._imported[target] = _run(target) if local else _import(target)
             return self._imported[target]
 
@@ -75,19 +76,46 @@ def _kinship(module: str, target: str) -> int:
     return max(sum(takewhile(bool, parts)) for parts in alike) + (module in names)
 
 
+class _Neighbours:
+    """Finds modules in a plugin's folder, for that plugin and for those that it finds there.
+
+    Not for a library: the folder may be a model's workspace, and libraries try optional imports.
+    """
+
+    def __init__(self, folder: str, target: str) -> None:
+        self._folder = folder
+        self._askers = {local_name(target)}
+        self._sought = target.partition(":")[0].partition(".")[0]
+        if not os.path.isabs(target):
+            self._askers.add(self._sought)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        frame = sys._getframe(1)
+        while frame.f_back and _package_of(frame) in ("importlib", "_frozen_importlib"):
+            frame = frame.f_back
+        if path is not None or not (name == self._sought or _package_of(frame) in self._askers):
+            return None
+        if spec := PathFinder.find_spec(name, [self._folder]):
+            self._askers.add(name)
+        return spec
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
 @contextmanager
-def _searching(folder: str | None) -> Iterator[None]:
+def _searching(folder: str | None, target: str) -> Iterator[None]:
     """For the import alone, and last: a file in the folder must never replace a library."""
-    if folder is None or folder in sys.path:
+    if folder is None:
         yield
         return
-    sys.path.append(folder)
+    sys.meta_path.append(finder := _Neighbours(folder, target))
     importlib.invalidate_caches()
     try:
         yield
     finally:
-        with suppress(ValueError):
-            sys.path.remove(folder)
+        sys.meta_path.remove(finder)
 
 
 def _import(target: str) -> Any:

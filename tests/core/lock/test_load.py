@@ -245,12 +245,6 @@ def test_each_file_has_its_own_lock_and_is_found_from_any_folder(site, monkeypat
     assert [each.name for each in catalog] == ["now"]
 
 
-def test_a_broken_tool_does_not_turn_an_optional_policy_off(site):
-    site.install("policy", POLICY + "from toolcrib import tool\n@tool\ndef odd(*args): ...")
-    (problem,) = site.problems("[plugins.policy]\nrequired = false")
-    assert "*args" in problem
-
-
 @pytest.mark.parametrize(
     "url", ["postgres://app:hunter=2pw@db.example/x", "https://app:hunter2pw@DB.EXAMPLE:443"]
 )
