@@ -129,7 +129,7 @@ class Connection:
         key = tuple(headers.values())
         session = self._current.pop(key, None)
         if session is None or session.retired:
-            session = Session(self._settings, headers)
+            session = Session(self._settings, headers, session)
             self._running.add(session.running)
             session.running.add_done_callback(self._running.discard)
         self._current[key] = session

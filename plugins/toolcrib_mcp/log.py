@@ -13,6 +13,9 @@ class Log:
     def add(self, data: bytes) -> None:
         self._tail = (self._tail + data)[-_KEPT:]
 
+    def clear(self) -> None:
+        self._tail = b""
+
     def after(self, reason: str) -> str:
         """The reason, followed by the tail if there is one."""
         text = self._tail.decode(errors="replace")

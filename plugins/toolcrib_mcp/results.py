@@ -28,10 +28,10 @@ def _part(given: Any) -> str | Image:
     text, encoded = block.get("text"), block.get("data", block.get("blob"))
     if kind == "text" and isinstance(text, str):
         return text
-    with suppress(TypeError, ValueError):
-        return Image(b64decode(encoded), block.get("mimeType", ""))
     facts = [block.get(key) for key in ("name", "uri", "mimeType", "description")]
     if isinstance(encoded, str):
+        with suppress(ValueError):
+            return Image(b64decode(encoded), block.get("mimeType", ""))
         facts.append(f"{len(encoded.rstrip('=')) * 3 // 4:,} bytes left out")
     label = f"[{kind}: {', '.join(map(str, filter(None, facts))) or 'not shown'}]"
     return f"{label}\n{text}" if isinstance(text, str) else label

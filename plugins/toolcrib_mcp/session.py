@@ -22,12 +22,13 @@ T = TypeVar("T")
 Progress = Callable[[float, float | None, str | None], None]
 
 _SECONDS_TO_RESPOND = 3  # for a request that needs no work
+_SECONDS_TO_BELIEVE = 1
 _MOST_LISTINGS = 3  # in a row, for a server that announces a change during each
 _NOT_REPEATED = "the call may have had its effect, and was not repeated; the next one reconnects"
 
 
 class Session:
-    def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
+    def __init__(self, settings: Settings, headers: dict[str, str], last: "Session | None") -> None:
         self.retired = False
         self.has_listed = False
         self.users = 0
@@ -38,10 +39,15 @@ class Session:
         self._settled = asyncio.Event()
         self._life = anyio.CancelScope()
         self._changed = False
+        self._listed_at = 0.0
         self._listing: asyncio.Task[dict[str, Json]] | None = None
         self._watching: asyncio.Task[None] | None = None
         self._probing: asyncio.Task[None] | None = None
-        self.running = asyncio.create_task(self._run({**settings.headers, **headers}))
+        # A server that is still ending may hold a port or a lock that its successor needs.
+        ending = last.running if last and settings.command and not last.users else None
+        self.running: asyncio.Task[None] = asyncio.create_task(
+            self._run({**settings.headers, **headers}, ending)
+        )
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -59,11 +65,13 @@ class Session:
         if not self.users:
             self._life.cancel()
 
-    async def _run(self, headers: dict[str, str]) -> None:
+    async def _run(self, headers: dict[str, str], ending: asyncio.Task[None] | None) -> None:
         settings, log = self._settings, self._log
         url = settings.url
         try:
             with self._life:
+                if ending is not None:
+                    await asyncio.wait([ending])
                 async with Client(
                     remote(url, headers, log) if url else child(settings, log, self.retire),
                     mode=settings.protocol,
@@ -93,10 +101,16 @@ class Session:
             await asyncio.wait([self._probing])
             if self.retired:
                 raise ToolError(self._log.after("the server hangs"), kind="unavailable")
-        unwatched = self._watching is not None and self._watching.done()
-        if self._listing is None or (self._listing.done() and (self._changed or unwatched)):
+        if self._listing is None or (self._listing.done() and self._may_have_changed()):
             self._listing = _detached(self._list())
         return await asyncio.shield(self._listing)
+
+    def _may_have_changed(self) -> bool:
+        if self._watching is not None:
+            return self._changed or self._watching.done()
+        # A stateless server can be replaced between two requests, with no sign of it.
+        is_old = anyio.current_time() - self._listed_at > _SECONDS_TO_BELIEVE
+        return self._changed or (is_old and self._settings.url is not None)
 
     async def _list(self) -> dict[str, Json]:
         seconds = self._settings.start_timeout
@@ -117,7 +131,7 @@ class Session:
             cause = f"no answer within {seconds:g} s (start_timeout)" if late else _cause(error)
             reason = self._log.after(f"the server did not list its tools: {cause}")
             raise ToolError(reason, kind="unavailable") from None
-        self.has_listed = True
+        self.has_listed, self._listed_at = True, anyio.current_time()
         return found
 
     async def _watch(self, client: Client) -> None:
@@ -145,14 +159,14 @@ class Session:
         self._watching = _detached(watch())
         await answered.wait()
 
-    async def call(self, name: str, arguments: Json, progress: Progress) -> Json:
+    async def call(self, name: str, arguments: Json, report: Progress) -> Json:
         """Raises `SessionNotFoundError` where the server refused the call unread."""
         assert self._client is not None
         seconds = self._settings.silence_timeout
 
-        async def heard(done: float, total: float | None, message: str | None) -> None:
+        async def heard(progress: float, total: float | None, message: str | None) -> None:
             patience.deadline = anyio.current_time() + seconds
-            progress(done, total, message)
+            report(progress, total, message)
 
         try:
             with anyio.move_on_after(seconds) as patience:
