@@ -73,7 +73,7 @@ class Approvals:
     def _issue(self, subject: bytes) -> str:
         if len(self._open) >= _MOST_OPEN:
             del self._open[next(iter(self._open))]
-        ticket = secrets.token_urlsafe(24)
+        ticket = _checksummed(secrets.token_urlsafe(24))
         self._open[ticket] = (subject, monotonic() + _SECONDS_TO_ANSWER)
         return ticket
 
@@ -81,6 +81,15 @@ class Approvals:
         """A ticket is spent by its first use, right or wrong."""
         asked, until = self._open.pop(ticket or "", (b"", 0))
         return asked == subject and monotonic() < until
+
+
+def is_ticket(text: str) -> bool:
+    """Tells an altered ticket, which is an error, from another replica's. It grants nothing."""
+    return text == _checksummed(text.partition(".")[0])
+
+
+def _checksummed(nonce: str) -> str:
+    return f"{nonce}.{sha256(nonce.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def _takes_forms(capabilities: types.ClientCapabilities | None) -> bool:

@@ -16,6 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from toolcrib._base.values import MAX_ARGUMENT_BYTES, MIB
 from toolcrib._execute.executor import Executor
+from toolcrib._server.cancellation import watched
 from toolcrib._server.protocol import make_server
 
 MAX_BODY = MAX_ARGUMENT_BYTES + MIB
@@ -69,7 +70,7 @@ class HttpApp:
             outcome, stateless=True, max_request_body_size=MAX_BODY
         )
         async with manager.run():
-            await manager.handle_request(scope, receive, send)
+            await manager.handle_request(scope, *watched(scope, receive, send))
 
     def _admit(self, scope: Scope) -> Server[Any] | Response:
         path = scope["path"].removeprefix(scope.get("root_path", "")).rstrip("/")

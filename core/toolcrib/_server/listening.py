@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import uvicorn
+from sse_starlette.sse import AppStatus
 
 from toolcrib._base.errors import CompileError
 from toolcrib._base.text import quote
@@ -77,6 +78,8 @@ def serve_http(
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
     server = uvicorn.Server(settings)
+    # Otherwise a signal cuts every answer that is being streamed.
+    AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]
     # Uvicorn raises the signal again once it has stopped, and the executor has yet to close.
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: setattr(server, "should_exit", True))

@@ -10,6 +10,7 @@ from typing import Any
 from mcp.server.context import ServerRequestContext
 
 from toolcrib._base.context import Progress
+from toolcrib._base.text import well_formed
 
 _MOST_WAITING = 100
 
@@ -25,6 +26,8 @@ async def reporting(context: ServerRequestContext[Any, Any]) -> AsyncIterator[Pr
         waiting.put_nowait(report)
 
     def on_progress(done: float, total: float | None, message: str | None) -> None:
+        # Text that cannot be encoded would fail in the transport, and take the connection with it.
+        message = None if message is None else well_formed(str(message))
         with suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(add, (done, total, message))
 

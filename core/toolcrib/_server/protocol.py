@@ -17,7 +17,8 @@ from toolcrib._execute.executor import Executor
 from toolcrib._formats.export import export
 from toolcrib._formats.format import ToolRequest
 from toolcrib._formats.mcp import FORMAT
-from toolcrib._server.approval import Approvals, Exchange, exchange
+from toolcrib._server.approval import Approvals, Exchange, exchange, is_ticket
+from toolcrib._server.cancellation import cancellable
 from toolcrib._server.progress import reporting
 
 PAGE = 1000  # large, because some clients never ask for a second
@@ -57,15 +58,18 @@ class _Tools:
         return types.ListToolsResult.model_validate(page)
 
     async def call(self, context: Context, params: types.CallToolRequestParams) -> Any:
+        if params.request_state is not None and not is_ticket(params.request_state):
+            raise MCPError(types.INVALID_PARAMS, "This requestState is not as it was given.")
         current = Exchange(context, params)
         exchange.set(current)
         state = self._state(context.request) if self._state else None
         call = partial(self._executor.acall, params.name, params.arguments, state=state)
-        if context.meta and context.meta.get("progress_token") is not None:
-            async with reporting(context) as on_progress:
-                result = await call(on_progress=on_progress)
-        else:
-            result = await call()
+        with cancellable(context):
+            if context.meta and context.meta.get("progress_token") is not None:
+                async with reporting(context) as on_progress:
+                    result = await call(on_progress=on_progress)
+            else:
+                result = await call()
         tool = self._visible.get(params.name)
         if tool is None:
             raise MCPError(types.INVALID_PARAMS, result.content)
