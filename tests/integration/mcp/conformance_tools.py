@@ -1,0 +1,100 @@
+"""The tools that the official conformance suite calls by name."""
+
+import asyncio
+import base64
+
+from toolcrib import Context, Image, ToolError, tool
+
+PIXEL = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+)
+
+
+@tool(read_only=True)
+def test_simple_text() -> str:
+    """Text."""
+    return "This is a simple text response for testing."
+
+
+@tool(read_only=True)
+def test_image_content() -> Image:
+    """An image."""
+    return Image(PIXEL)
+
+
+@tool(read_only=True)
+def test_error_handling() -> str:
+    """A failure."""
+    raise ToolError("This tool intentionally returns an error for testing")
+
+
+@tool(read_only=True)
+async def test_tool_with_progress(ctx: Context) -> str:
+    """Progress."""
+    for done in (0, 50, 100):
+        ctx.progress(done, 100)
+        await asyncio.sleep(0.05)
+    return "done"
+
+
+@tool(read_only=True)
+def test_logging_tool() -> str:
+    """It must send no log message unasked."""
+    return "done"
+
+
+def _approved() -> str:
+    """Runs once it is approved."""
+    return "state-ok"
+
+
+# The suite's tools that ask for input are played by tools that need approval.
+for _name in (
+    "test_streaming_elicitation",
+    "test_input_required_result_elicitation",
+    "test_input_required_result_request_state",
+    "test_input_required_result_tampered_state",
+):
+    globals()[_name] = tool(_approved, name=_name)
+
+json_schema = tool(
+    lambda **arguments: "valid",
+    name="json_schema_2020_12_tool",
+    description="Tool with JSON Schema 2020-12 features",
+    read_only=True,
+    parameters={
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "type": "object",
+        "$defs": {
+            "address": {
+                "$anchor": "addressDef",
+                "type": "object",
+                "properties": {"street": {"type": "string"}, "city": {"type": "string"}},
+            }
+        },
+        "properties": {
+            "name": {"type": "string"},
+            "address": {"$ref": "#/$defs/address"},
+            "contactMethod": {"type": "string", "enum": ["phone", "email"]},
+            "phone": {"type": "string"},
+            "email": {"type": "string"},
+        },
+        "allOf": [{"anyOf": [{"required": ["phone"]}, {"required": ["email"]}]}],
+        "if": {"properties": {"contactMethod": {"const": "phone"}}, "required": ["contactMethod"]},
+        "then": {"required": ["phone"]},
+        "else": {"required": ["email"]},
+        "additionalProperties": False,
+    },
+)
+
+custom_headers = tool(
+    lambda region: region,
+    name="test_custom_headers",
+    description="A parameter that is also sent as a header.",
+    read_only=True,
+    parameters={
+        "type": "object",
+        "properties": {"region": {"type": "string", "x-mcp-header": "Region"}},
+        "required": ["region"],
+    },
+)

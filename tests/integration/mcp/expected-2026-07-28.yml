@@ -1,0 +1,40 @@
+server:
+  # The server offers tools alone, and declares no capability for these.
+  - completion-complete
+  - prompts-list
+  - prompts-get-simple
+  - prompts-get-with-args
+  - prompts-get-embedded-resource
+  - prompts-get-with-image
+  - resources-list
+  - resources-read-text
+  - resources-read-binary
+  - resources-templates-read
+  - sep-2164-resource-not-found
+  - input-required-result-non-tool-request
+  - caching:sep-2549-prompts-list-caching-hints
+  - caching:sep-2549-resources-list-caching-hints
+  - caching:sep-2549-resources-templates-list-caching-hints
+
+  # A ToolResult holds text, JSON and images. These want audio or an embedded resource.
+  - tools-call-audio
+  - tools-call-embedded-resource
+  - tools-call-mixed-content
+
+  # The one input that the server asks for is an approval: one form, in one round.
+  - input-required-result-basic-sampling
+  - input-required-result-basic-list-roots
+  - input-required-result-capability-check
+  - input-required-result-multiple-input-requests
+  - input-required-result-multi-round
+
+  # It wants the question under the key "user_name"; an approval's is "approval".
+  - input-required-result-basic-elicitation
+
+  # It answers without having been asked, and an approval without its ticket must run nothing.
+  - input-required-result-ignore-extra-params
+
+  # These want a tool that needs sampling, and error -32021. No tool needs it, and a client that
+  # cannot be asked for approval gets a result that names the setting.
+  - server-stateless:sep-2575-server-rejects-undeclared-capability
+  - server-stateless:sep-2575-missing-capability-http-400
