@@ -1,0 +1,90 @@
+"""`web_fetch`: a page as text, one part at a time."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from toolcrib import Context, ToolError, ToolResult, tool
+from toolcrib_web.deadline import Deadline
+
+if TYPE_CHECKING:
+    from toolcrib_web.content import Document
+
+_KEPT = 4
+
+
+class _Recent:
+    """Long documents, so that their later parts neither shift nor cost another download."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._documents: dict[str, Document] = {}
+
+    def get(self, url: str) -> "Document | None":
+        return self._documents.get(url)
+
+    def put(self, url: str, document: "Document | None") -> None:
+        with self._lock:
+            self._documents.pop(url, None)
+            if document:
+                self._documents[url] = document
+            if len(self._documents) > _KEPT:
+                del self._documents[next(iter(self._documents))]
+
+
+@contextmanager
+def _recent() -> Iterator[_Recent]:
+    yield _Recent()
+
+
+@tool(category="web", read_only=True)
+def web_fetch(
+    ctx: Context,
+    url: Annotated[str, Field(min_length=1, max_length=8000)],
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> ToolResult:
+    """Read a web page's main content as Markdown. Text and JSON come as they are.
+
+    Args:
+        url: Starting with https:// or http://.
+        offset: The character to start at. A long page says where its next part starts.
+    """
+    from toolcrib_web.content import document
+    from toolcrib_web.download import download
+
+    recent, size = ctx.resource(_recent), ctx.settings.page_size
+    page = recent.get(url) if offset else None
+    if page is None:
+        got = download(url, ctx.settings, Deadline(ctx))
+        page = document(got, Deadline(ctx))
+        recent.put(url, page if len(page.text) > size else None)
+    return _part(page, url, offset, size)
+
+
+def _part(page: "Document", asked: str, offset: int, size: int) -> ToolResult:
+    total = len(page.text)
+    if offset and offset >= total:
+        raise ToolError(
+            f"the page has only {total} characters; use a smaller offset", kind="invalid_arguments"
+        )
+    end = min(offset + size, total)
+    if end < total:
+        end = page.text.rfind("\n", offset + size // 2, end) + 1 or end
+    text = page.text[offset:end]
+    head = [f"Title: {page.title}"] if page.title else []
+    if page.url != asked:
+        head.append(f"URL: {page.url[:2000]}")
+    parts = ["\n".join(head), text or "(The page has no text. It may need JavaScript.)"]
+    if end < total:
+        parts.append(f"[Characters {offset} to {end} of {total}. For more, use offset={end}.]")
+    data = {
+        "url": page.url,
+        "title": page.title,
+        "text": text,
+        "next_offset": end if end < total else None,
+        "total": total,
+    }
+    return ToolResult("\n\n".join(filter(None, parts)), data)

@@ -1,0 +1,38 @@
+"""The Brave Search API."""
+
+import html
+import re
+
+from toolcrib_web.deadline import Deadline
+from toolcrib_web.services import Hit, Query, hits
+from toolcrib_web.services.api import ask
+from toolcrib_web.settings import Settings
+
+
+def search(query: Query, settings: Settings, deadline: Deadline) -> list[Hit]:
+    reply = ask(
+        settings,
+        deadline,
+        settings.address("https://api.search.brave.com") + "/res/v1/web/search",
+        headers={"X-Subscription-Token": settings.key},
+        params={
+            "q": query.text,
+            "count": query.count,
+            "freshness": query.recency and f"p{query.recency[0]}",
+            "result_filter": "web",
+            "text_decorations": "false",
+        },
+    )
+    # A wrong key gets a 422, as a wrong parameter does.
+    if reply.status in (401, 403) or reply.at("error", "code") == "SUBSCRIPTION_TOKEN_INVALID":
+        raise reply.refused_key()
+    if reply.status == 402:
+        raise reply.used_up()
+    reply.require_success(reply.at("error", "detail"))
+    if reply.at("type") == "search" and reply.at("web") is None:
+        return []
+    return hits(reply.at("web", "results"), snippet="description", clean=_plain)
+
+
+def _plain(text: str) -> str:
+    return html.unescape(re.sub(r"</?strong>", "", text))

@@ -1,0 +1,45 @@
+"""The `ddgs` library, which reads the result pages of public search engines."""
+
+from math import ceil
+
+from ddgs.ddgs import DDGS
+from ddgs.exceptions import DDGSException, RatelimitException, TimeoutException
+
+from toolcrib import ToolError
+from toolcrib_web.deadline import Deadline
+from toolcrib_web.services import Hit, Query, hits
+from toolcrib_web.settings import Settings
+
+# It asks its engines in turn, so a silent one must leave time for the others.
+_SECONDS_AN_ENGINE = 5
+
+
+def search(query: Query, settings: Settings, deadline: Deadline) -> list[Hit]:
+    proxy = settings.ddgs_proxy.get_secret_value() if settings.ddgs_proxy else None
+    client = DDGS(proxy=proxy, timeout=min(_SECONDS_AN_ENGINE, ceil(settings.timeout)))
+    since = query.recency and query.recency[0]
+    try:
+        rows = deadline.run(
+            lambda: client.text(query.text, max_results=query.count, timelimit=since)
+        )
+    except (TimeoutException, TimeoutError):
+        raise TimeoutError from None
+    except RatelimitException:
+        rows = []
+    except DDGSException as error:
+        # It wraps a failed request in its own error. Any other cause is a page that held no
+        # results. Neither is quoted, as that might show the proxy's password.
+        if any(isinstance(cause, DDGSException) for cause in error.args):
+            raise ToolError(
+                "ddgs could not get an answer from its search engines; try again later, "
+                "or have the operator check the network and ddgs_proxy",
+                kind="unavailable",
+            ) from None
+        rows = []
+    if found := hits(rows, url="href", snippet="body"):
+        return found
+    raise ToolError(
+        "ddgs came back empty, which most often means that it is being throttled; "
+        "wait before trying again, and use broader words",
+        kind="rate_limited",
+    )

@@ -1,0 +1,33 @@
+"""The operator's own SearXNG, or searx."""
+
+from toolcrib import ToolError
+from toolcrib_web.deadline import Deadline
+from toolcrib_web.services import Hit, Query, hits, line
+from toolcrib_web.services.api import ask
+from toolcrib_web.settings import Settings
+
+
+def search(query: Query, settings: Settings, deadline: Deadline) -> list[Hit]:
+    reply = ask(
+        settings,
+        deadline,
+        settings.address().removesuffix("/search") + "/search",
+        params={"q": query.text, "format": "json", "time_range": query.recency},
+    )
+    if reply.status == 403:
+        raise ToolError(
+            "searxng refused to answer in JSON; "
+            "the operator must add json to search.formats in its settings.yml",
+            kind="unavailable",
+        )
+    reply.require_success(reply.at("error"))
+    found = hits(reply.at("results"), snippet="content")
+    silent = reply.at("unresponsive_engines")
+    if not found and silent and isinstance(silent, list):
+        named = (": ".join(map(str, one)) if isinstance(one, list) else str(one) for one in silent)
+        raise ToolError(
+            f"searxng's engines are throttled or failing ({line(', '.join(named), 200)}); "
+            "wait before trying again",
+            kind="rate_limited",
+        )
+    return found
