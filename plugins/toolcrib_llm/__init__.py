@@ -1,1 +1,16 @@
-"""The `llm` plugin."""
+"""The `llm` plugin: the tools of plugins that were published for the `llm` command."""
+
+from importlib.util import find_spec
+from typing import Any
+
+from toolcrib import Context, ToolError, hookimpl
+from toolcrib_llm.settings import Settings
+
+
+@hookimpl
+def toolcrib_tools(settings: Settings, ctx: Context) -> list[Any]:
+    if find_spec("llm") is None:
+        raise ToolError('it needs an extra: pip install "toolcrib[llm]"')
+    from toolcrib_llm.offer import offer
+
+    return offer(settings, ctx)

@@ -37,7 +37,7 @@ class LiveTool(NamedTuple):
 
 def name_of(candidate: Any) -> str:
     """A tool's declared name, found without reading its signature."""
-    return _name(*_unpack(candidate))
+    return _name(*_unpack(candidate, name_only=True))
 
 
 def read_tool(candidate: Any) -> LiveTool:
@@ -87,12 +87,12 @@ def _schemas(
     return parameters, read_schema(mark.output_schema)
 
 
-def _unpack(candidate: Any) -> tuple[Callable[..., Any], Mark]:
+def _unpack(candidate: Any, name_only: bool = False) -> tuple[Callable[..., Any], Mark]:
     if mark := mark_of(candidate):
         while isinstance(candidate, MarkedCallable):
             candidate = candidate.__wrapped__
         return candidate, mark
-    if adopted := adopt(candidate):
+    if adopted := adopt(candidate, name_only):
         return adopted
     if not callable(candidate):
         raise CompileError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from toolcrib._base.errors import CompileError
 from toolcrib._declare.decorator import mark_of
+from toolcrib._declare.foreign import framework_of
 
 
 def marked_members(holder: Any) -> list[Any]:
@@ -32,10 +33,16 @@ def _attributes(holder: Any) -> dict[str, Any]:
 
 def flatten(tools: Iterable[Any]) -> Iterator[Any]:
     """Each tool, with modules and objects that hold `@tool`s replaced by what they hold."""
-    if isinstance(tools, str | bytes | Mapping) or not isinstance(tools, Iterable):
+    # LangChain's tools can be iterated, field by field.
+    if (
+        isinstance(tools, str | bytes | Mapping)
+        or not isinstance(tools, Iterable)
+        or framework_of(tools)
+    ):
         raise CompileError(f"expected a list of tools, not {type(tools).__name__}")
     for item in tools:
         if mark_of(item) is None and not isinstance(item, type | FunctionType):
-            yield from marked_members(item) or [item]
+            # A framework's tool may wrap a `@tool`, and has marks of its own to keep.
+            yield from [item] if framework_of(item) else marked_members(item) or [item]
         else:
             yield item

@@ -8,15 +8,20 @@ from typing import Any
 
 from toolcrib._base.errors import ToolError
 from toolcrib._declare.decorator import Mark
+from toolcrib._declare.foreign import framework_of, read_foreign
 
 _METHODS = ("execute", "run", "invoke")
 
 
-def adopt(candidate: Any) -> tuple[Callable[..., Any], Mark] | None:
+def adopt(candidate: Any, name_only: bool = False) -> tuple[Callable[..., Any], Mark] | None:
     """The handler of a tool object, and what the object says of itself. None if it is not one."""
     name = getattr(candidate, "name", None)
     if not isinstance(name, str) or not hasattr(candidate, "description"):
         return None
+    if name_only:
+        return _nothing_to_call, Mark(name=name)
+    if framework := framework_of(candidate):
+        return read_foreign(candidate, framework)
     parameters = getattr(candidate, "parameters", None)
     category = getattr(candidate, "category", None)
     visibility = getattr(candidate, "visibility", None) or "visible"

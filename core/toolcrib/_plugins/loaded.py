@@ -13,6 +13,7 @@ from toolcrib._base.declaration import Declaration
 from toolcrib._base.errors import CompileError
 from toolcrib._catalog.catalog import MAX_TOOLS, check_size
 from toolcrib._declare.decorator import mark_of
+from toolcrib._declare.foreign import framework_of
 from toolcrib._declare.hooks import TOOLS, Hook
 from toolcrib._declare.live import LiveTool, name_of, read_tool
 from toolcrib._declare.members import flatten, marked_members
@@ -52,7 +53,8 @@ class LoadedPlugin:
             ):
                 ctx.settings = self.settings
                 offered = settle(hook(settings=self.settings, ctx=ctx))
-            every = flatten([offered] if callable(offered) else offered or ())
+            is_one = callable(offered) or framework_of(offered)
+            every = flatten([offered] if is_one else offered or ())
             self._tools = list(islice(every, MAX_TOOLS + 1))
         elif mark_of(plugin):
             self._tools = [plugin]

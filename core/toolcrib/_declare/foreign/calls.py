@@ -1,0 +1,44 @@
+"""What running a tool takes in every framework."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable
+from inspect import isawaitable
+from typing import Any
+from uuid import uuid4
+
+from pydantic import ValidationError
+
+from toolcrib._base.errors import ToolError
+
+
+def call_id() -> str:
+    return f"call_{uuid4().hex}"
+
+
+async def settled(value: Any) -> Any:
+    return await value if isawaitable(value) else value
+
+
+async def within(seconds: float | None, work: Awaitable[Any]) -> Any:
+    """Unlike `wait_for`, this tells the tool's own `TimeoutError` from its time running out."""
+    if seconds is None:
+        return await work
+    task = asyncio.ensure_future(work)
+    try:
+        if not (await asyncio.wait([task], timeout=seconds))[0]:
+            reason = f"no answer within {seconds:g} s. It may still finish: check before repeating."
+            raise ToolError(reason, kind="timeout")
+        return task.result()
+    finally:
+        task.cancel()
+
+
+def refusal(error: ValidationError) -> ToolError:
+    """For arguments that fit the schema, and not a validator of the tool's own."""
+    lines = (
+        f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}"
+        for each in error.errors(include_url=False, include_input=False)
+    )
+    return ToolError("\n".join(lines), kind="invalid_arguments")

@@ -1,0 +1,88 @@
+"""The `FunctionTool` of OpenAI Agents."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import re
+from base64 import b64decode
+from collections.abc import Callable
+from copy import copy
+from typing import Any, cast
+
+from agents import ModelBehaviorError, ToolOutputImage, ToolOutputText
+from agents.tool import set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+from agents.tool_guardrails import ToolInputGuardrailData, ToolOutputGuardrailData
+
+from toolcrib._base.context import Context
+from toolcrib._base.errors import ToolError
+from toolcrib._base.results import Image
+from toolcrib._declare.decorator import Mark
+from toolcrib._declare.foreign.calls import call_id, settled, within
+from toolcrib._declare.foreign.marks import mark_for
+
+_NO_AGENT = cast(Any, None)
+
+
+def read(tool: Any) -> tuple[Callable[..., Any], Mark]:
+    # The original answers an exception with text, which could not be told from success.
+    raising = set_function_tool_failure_error_function(copy(tool), None)
+
+    async def run(context: ToolContext[Any], text: str) -> Any:
+        try:
+            return await raising.on_invoke_tool(context, text)
+        except Exception as error:
+            if wording := tool._failure_error_function:
+                raise ToolError(await settled(wording(context, error))) from error
+            if isinstance(error, ModelBehaviorError) and "Invalid JSON input" in error.message:
+                raise ToolError(error.message, kind="invalid_arguments") from error
+            raise
+
+    async def call(toolcrib_context: Context, **arguments: Any) -> Any:
+        text = json.dumps(arguments)
+        context = ToolContext(
+            toolcrib_context.state, tool_name=tool.name, tool_call_id=call_id(), tool_arguments=text
+        )
+        await _guard(tool.tool_input_guardrails, ToolInputGuardrailData(context, _NO_AGENT))
+        output = await within(tool.timeout_seconds, run(context, text))
+        seen = ToolOutputGuardrailData(context, _NO_AGENT, output)
+        await _guard(tool.tool_output_guardrails, seen)
+        return _answer(output)
+
+    function = getattr(tool, "__wrapped__", None)
+    indirect = tool.allowed_callers is not None and "direct" not in tool.allowed_callers
+    return call, mark_for(tool, _schema(tool, function), function, hidden=indirect)
+
+
+def _schema(tool: Any, function: Any) -> dict[str, Any]:
+    """Strict mode requires every parameter, even one for which the function has a default."""
+    schema = dict(tool.params_json_schema)
+    if function is not None:
+        optional = {
+            name
+            for name, each in inspect.signature(function).parameters.items()
+            if each.default is not each.empty
+            and not getattr(each.default, "is_required", lambda: False)()
+        }
+        if required := [key for key in schema.pop("required", ()) if key not in optional]:
+            schema["required"] = required
+        schema.setdefault("additionalProperties", False)
+    return schema
+
+
+async def _guard(guardrails: Any, data: Any) -> None:
+    for each in guardrails or ():
+        verdict = (await each.run(data)).behavior
+        if verdict["type"] != "allow":
+            reason = verdict.get("message") or f'the guardrail "{each.get_name()}" stopped it'
+            raise ToolError(reason, kind="denied")
+
+
+def _answer(output: Any) -> Any:
+    if isinstance(output, ToolOutputText):
+        return output.text
+    url = output.image_url if isinstance(output, ToolOutputImage) else None
+    if found := re.fullmatch(r"data:(image/[^;]+);base64,(.*)", url or "", re.DOTALL):
+        return Image(b64decode(found[2]), found[1])
+    return [_answer(item) for item in output] if isinstance(output, list) else output
