@@ -176,6 +176,9 @@ def test_hidden_marks_and_conditions_hide(tool):
 )
 def test_a_need_for_approval_is_kept(tool):
     assert toolcrib.ToolDescriptor.from_tool(tool).metadata["needs_approval"] is True
+    catalog = toolcrib.compile({"catalog": {"approval": "never", "discover": False}}, tools=[tool])
+    with toolcrib.Executor(catalog) as executor:
+        assert executor.call("ping").error.kind == "approval_required"
 
 
 def test_the_state_is_their_context():
