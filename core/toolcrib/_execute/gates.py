@@ -16,7 +16,7 @@ from toolcrib._base.results import ToolResult
 from toolcrib._catalog.call import ToolCall
 from toolcrib._execute.binding import BoundTool
 from toolcrib._execute.output import capped, failure, to_result
-from toolcrib._execute.run import unexpected
+from toolcrib._execute.run import pass_interrupt, unexpected
 from toolcrib._execute.waiting import Waiter
 
 Approver = Callable[[ToolCall], object]
@@ -60,6 +60,7 @@ class Gates:
                 if not (changed is None or isinstance(changed, Mapping)):
                     raise TypeError(f"it must return arguments or None, not {changed!r:.80}")
             except FAULTS as error:
+                pass_interrupt(error, self._wait)
                 raise self._objection(owner, error) from None
             if changed is not None:
                 unpinned = {k: v for k, v in changed.items() if k not in tool.shown_pins}
@@ -78,6 +79,7 @@ class Gates:
         except NoAnswerYet as waiting:
             return self._deferral(str(waiting))
         except FAULTS as error:
+            pass_interrupt(error, self._wait)
             log_fault("the approver failed", error, self._tool.scrub)
             answer = False
         if answer is not True:

@@ -21,6 +21,23 @@ from toolcrib._execute.waiting import TimedOut, Waiter
 _MOST_ITEMS = 100_000
 
 
+class Interruptible:
+    """The waiter of a framework that pauses a run by raising one of `interrupts` in a tool.
+
+    It belongs to one call, so a plain call that the tool makes in its turn still never raises.
+    """
+
+    def __init__(self, wait: Waiter, interrupts: tuple[type[Exception], ...]) -> None:
+        self.function = wait.function
+        self.awaitable = wait.awaitable
+        self.interrupts = interrupts
+
+
+def pass_interrupt(error: BaseException, wait: Waiter) -> None:
+    if isinstance(wait, Interruptible) and isinstance(inner := _ungrouped(error), wait.interrupts):
+        raise inner
+
+
 async def run_tool(
     runtime: Runtime,
     wait: Waiter,
@@ -62,6 +79,7 @@ async def run_tool(
             context._cancelled = True
         if not isinstance(error, FAULTS):
             raise
+        pass_interrupt(error, wait)
         return failure(name, _for_the_model(error, tool), tool.scrub)
 
 

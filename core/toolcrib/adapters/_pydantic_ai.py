@@ -1,0 +1,101 @@
+"""A Pydantic AI toolset that hands its calls to an executor."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from pydantic_ai import ApprovalRequired, BinaryContent, CallDeferred, RunContext, ToolFailed
+from pydantic_ai.tools import ToolAnnotations, ToolDefinition
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
+
+from toolcrib._base.frozen import copy_json
+from toolcrib._base.values import NotJson, OverLimit, PlainCopier, parse_json
+from toolcrib._catalog.call import ToolCall
+from toolcrib._execute.executor import Executor
+from toolcrib._execute.gates import NoAnswerYet
+from toolcrib._execute.run import Interruptible
+from toolcrib._formats.format import COMMON_IMAGES, ToolRequest, parts
+from toolcrib.adapters._bridge import ASKING, CANNOT_PAUSE, offers
+
+# Pydantic AI carries arguments as a dict. What is no JSON object travels under this key.
+_UNREAD = "toolcrib:unread"
+
+
+class ExecutorToolset(AbstractToolset[Any]):
+    def __init__(self, executor: Executor, id: str | None) -> None:
+        self._executor = executor
+        self._offers = offers(executor)
+        self._id = id
+
+    @property
+    def id(self) -> str | None:
+        return self._id
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {
+            tool.name: ToolsetTool(
+                toolset=self,
+                tool_def=ToolDefinition(
+                    name=tool.name,
+                    description=description,
+                    parameters_json_schema=copy_json(parameters),
+                    annotations=ToolAnnotations(read_only=tool.read_only),
+                ),
+                max_retries=ctx.max_retries,
+                args_validator=_Unchecked(),
+            )
+            for tool, description, parameters in self._offers
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        waiting: list[ToolCall] = []
+
+        async def approve(call: ToolCall) -> bool:
+            if ctx.tool_call_approved:
+                return True
+            if not _can_pause(ctx):
+                raise NoAnswerYet(CANNOT_PAUSE)
+            waiting.append(call)
+            raise NoAnswerYet(ASKING)
+
+        arguments = tool_args[_UNREAD] if tool_args.keys() == {_UNREAD} else tool_args
+        result = await self._executor._asking(approve)._answer(
+            Interruptible(self._executor._awaiting(), (ApprovalRequired, CallDeferred)),
+            ToolRequest(ctx.tool_call_id, name, arguments),
+            ctx.deps,
+        )
+        for call in waiting:
+            raise ApprovalRequired({"tool": call.name, "arguments": call.arguments})
+        text, images = parts(result, COMMON_IMAGES)
+        if result.is_error:
+            raise ToolFailed(text)  # `ModelRetry` would end the run at the second in a row
+        pictures = [BinaryContent(each.data, media_type=each.media_type) for each in images]
+        return [text, *pictures] if pictures else text
+
+
+class _Unchecked:
+    """Refuses nothing: the executor alone says what is wrong with arguments."""
+
+    def validate_json(self, input: str | bytes | bytearray, **options: Any) -> Any:
+        text = input if isinstance(input, str) else bytes(input)
+        with suppress(NotJson, OverLimit):
+            if isinstance(parsed := PlainCopier().copy(parse_json(text)), dict):
+                return parsed
+        return {_UNREAD: text}
+
+    def validate_python(self, input: Any, **options: Any) -> Any:
+        return input if isinstance(input, dict) else {_UNREAD: input}
+
+
+def _can_pause(ctx: Any) -> bool:
+    """A run's own output types are not public. If they move, Pydantic AI says what it lacks."""
+    try:
+        return bool(
+            ctx._output_submitter.deps().output_schema.allows_deferred_tools
+            or ctx.root_capability._handles_deferred_tool_calls(ctx)
+        )
+    except AttributeError:
+        return True

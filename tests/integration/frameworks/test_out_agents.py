@@ -1,0 +1,528 @@
+"""The same promises, held in each framework's own agent loop, on its scripted model."""
+
+import asyncio
+import base64
+import json
+from dataclasses import dataclass, field
+
+import pytest
+
+import toolcrib
+from toolcrib import Context
+
+PNG = b"\x89PNG\r\n\x1a\n"
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("LANGCHAIN_TRACING_V2", "false")
+    monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+    monkeypatch.setenv("PYDANTIC_AI_NO_BANNER", "1")
+    monkeypatch.setenv("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+
+
+@dataclass
+class Loop:
+    """`script` has a list of `(tool, arguments)` for each turn, and then the model says "done"."""
+
+    executor: toolcrib.Executor
+    script: list
+    sync: bool = True
+    can_pause: bool = True
+    context: object = None
+    offered: dict = field(default_factory=dict)
+    replies: list = field(default_factory=list)  # as the model last saw them
+    questions: list = field(default_factory=list)
+    output: object = None
+
+    def turns(self):
+        return [
+            [(f"c{turn}{place}", name, sent) for place, (name, sent) in enumerate(calls)]
+            for turn, calls in enumerate(self.script)
+        ]
+
+
+class LangChain(Loop):
+    def start(self, bare_node=False):
+        pytest.importorskip("langchain")
+        from langchain.agents import create_agent
+        from langchain_core.language_models import GenericFakeChatModel
+        from langchain_core.messages import AIMessage
+        from langchain_core.utils.function_calling import convert_to_openai_function
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.graph import START, MessagesState, StateGraph
+        from langgraph.prebuilt import ToolNode, tools_condition
+
+        from toolcrib.adapters.langchain import tools
+
+        loop = self
+
+        class Model(GenericFakeChatModel):
+            def bind_tools(self, tools, **options):
+                loop.offered = {t.name: convert_to_openai_function(t)["parameters"] for t in tools}
+                return self
+
+        calls = [[{"id": i, "name": n, "args": a} for i, n, a in turn] for turn in self.turns()]
+        model = Model(messages=iter([*(AIMessage("", tool_calls=c) for c in calls), "done"]))
+        saver = InMemorySaver() if self.can_pause else None
+        if bare_node:
+            graph = StateGraph(MessagesState)
+            graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
+            graph.add_node("tools", ToolNode(tools(self.executor)))
+            graph.add_edge(START, "model").add_edge("tools", "model")
+            self.agent = graph.add_conditional_edges("model", tools_condition).compile(saver)
+        else:
+            self.agent = create_agent(model, tools(self.executor), checkpointer=saver)
+        return self._run({"messages": [("user", "go")]})
+
+    def answer(self, *answers):
+        from langgraph.types import Command
+
+        return self._run(Command(resume=dict(zip(self.ids, answers, strict=True))))
+
+    def _run(self, given):
+        run = self.agent.invoke if self.sync else self.agent.ainvoke
+        state = run(given, {"configurable": {"thread_id": "1"}}, context=self.context)
+        state = state if self.sync else asyncio.run(state)
+        self.pauses = state.get("__interrupt__", [])
+        self.ids = [each.id for each in self.pauses]
+        self.questions = [each.value.get("arguments") for each in self.pauses]
+        self.messages = [each for each in state["messages"] if each.type == "tool"]
+        self.replies = [each.content for each in self.messages]
+        self.output = state["messages"][-1].content
+        return self
+
+    def image(self):
+        return base64.b64decode(self.replies[0][1]["base64"])
+
+
+class PydanticAI(Loop):
+    def start(self, **options):
+        pytest.importorskip("pydantic_ai")
+        from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+        from pydantic_ai.models.function import FunctionModel
+
+        from toolcrib.adapters.pydantic_ai import toolset
+
+        turns = iter(self.turns())
+
+        def model(messages, info):
+            self.offered = {t.name: t.parameters_json_schema for t in info.function_tools}
+            answers = [p for m in messages if m.kind == "request" for p in m.parts]
+            self.replies = [p.content for p in answers if getattr(p, "tool_name", None)]
+            calls = [ToolCallPart(n, as_text(a), i) for i, n, a in next(turns, ())]
+            return ModelResponse(calls or [TextPart("done")])
+
+        self.agent = Agent(FunctionModel(model), toolsets=[toolset(self.executor)], **options)
+        return self._run("go")
+
+    def answer(self, *answers):
+        from pydantic_ai import DeferredToolResults
+
+        ids = [each.tool_call_id for each in self.output.approvals]
+        results = DeferredToolResults(approvals=dict(zip(ids, answers, strict=True)))
+        return self._run(message_history=self.history, deferred_tool_results=results)
+
+    def _run(self, *prompt, **options):
+        from pydantic_ai import DeferredToolRequests
+
+        kinds = [str, DeferredToolRequests] if self.can_pause else str
+        run = self.agent.run_sync if self.sync else self.agent.run
+        result = run(*prompt, deps=self.context, output_type=kinds, **options)
+        result = result if self.sync else asyncio.run(result)
+        self.output, self.history = result.output, result.all_messages()
+        self.questions = [
+            self.output.metadata[each.tool_call_id]["arguments"]
+            for each in getattr(self.output, "approvals", ())
+        ]
+        return self
+
+    def image(self):
+        return self.replies[0][1].data
+
+
+class OpenAIAgents(Loop):
+    def start(self):
+        pytest.importorskip("agents")
+        from agents import Agent
+        from agents.testing import ScriptedModel, assistant_message, function_call
+
+        from toolcrib.adapters.openai_agents import tools
+
+        turns = [[function_call(n, a, call_id=i) for i, n, a in turn] for turn in self.turns()]
+        self.model = ScriptedModel([*turns, [assistant_message("done")]])
+        self.agent = Agent("agent", model=self.model, tools=tools(self.executor))
+        return self._run("go", context=self.context)
+
+    def answer(self, *answers, **options):
+        from agents import RunState
+
+        state = asyncio.run(RunState.from_string(self.agent, self.result.to_state().to_string()))
+        for item, yes in zip(state.get_interruptions(), answers, strict=True):
+            (state.approve if yes else state.reject)(item, **options)
+        return self._run(state)
+
+    def _run(self, given, **options):
+        from agents import RunConfig, Runner, ToolExecutionConfig
+
+        from toolcrib.adapters.openai_agents import pending_arguments
+
+        config = RunConfig(
+            tracing_disabled=True,
+            tool_not_found_behavior="return_error_to_model",
+            tool_execution=ToolExecutionConfig(pre_approval_tool_input_guardrails=True),
+        )
+        run = Runner.run_sync if self.sync else Runner.run
+        result = run(self.agent, given, run_config=config, **options)
+        self.result = result if self.sync else asyncio.run(result)
+        last = self.model.last_call
+        self.offered = {each.name: each.params_json_schema for each in last.tools}
+        self.replies = [each["output"] for each in last.input if "output" in each]
+        self.questions = [
+            asyncio.run(pending_arguments(self.executor, each))
+            for each in self.result.interruptions
+        ]
+        self.output = self.result.final_output
+        return self
+
+    def image(self):
+        return base64.b64decode(self.replies[0][1]["image_url"].partition(",")[2])
+
+
+def as_text(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+@pytest.fixture(params=[LangChain, PydanticAI, OpenAIAgents])
+def framework(request):
+    return request.param
+
+
+@pytest.fixture(params=[True, False], ids=["sync", "async"])
+def loop(request, framework):
+    return lambda executor, *script, **options: framework(
+        executor, list(script), request.param, **options
+    ).start()
+
+
+@pytest.fixture
+def ran():
+    return []
+
+
+@pytest.fixture
+def catalog(ran):
+    @toolcrib.tool(read_only=True)
+    def forecast(city: str, units: str, days: int = 1) -> str:
+        """The weather."""
+        return f"{city} {units} {days}"
+
+    def send(to: str, sender: str) -> str:
+        """Send a letter."""
+        ran.append((to, sender))
+        return f"sent to {to}"
+
+    @toolcrib.tool(read_only=True)
+    def secret() -> str:
+        """For the host."""
+        ran.append("secret")
+        return "the secret"
+
+    @toolcrib.tool(read_only=True)
+    async def whose(ctx: Context) -> str:
+        """Whose run it is."""
+        return ctx.state["user"]
+
+    @toolcrib.tool(read_only=True)
+    def awkward(config: str, self: str, run_manager: str, runtime: str, callbacks: str) -> str:
+        """Names that frameworks use."""
+        return config + self + run_manager + runtime + callbacks
+
+    @toolcrib.tool(read_only=True)
+    def picture():
+        """A picture."""
+        return toolcrib.Image(PNG)
+
+    @toolcrib.tool(read_only=True)
+    def broken() -> str:
+        """It raises."""
+        raise RuntimeError("no luck")
+
+    rules = {
+        "forecast": {"name": "weather", "pin": {"units": "metric"}},
+        "send": {"pin": {"sender": "me"}},
+        "secret": {"visibility": "hidden"},
+    }
+    tools = [forecast, send, secret, whose, awkward, picture, broken]
+    return toolcrib.compile(
+        {"plugins": {"host": {"approval": "writes", "tools": rules}}}, tools=tools
+    )
+
+
+@pytest.fixture
+def bus():
+    return toolcrib.EventBus()
+
+
+@pytest.fixture
+def executor(catalog, bus):
+    with toolcrib.Executor(catalog, events=bus) as made:
+        yield made
+
+
+def kinds(bus):
+    return [each.data["error_kind"] for each in bus.recent_events(100)]
+
+
+def test_a_whole_run(loop, executor, ran, bus):
+    run = loop(
+        executor,
+        [("weather", {"city": "Oslo", "days": "many"})],
+        [("weather", {"city": "Oslo", "units": "imperial"})],
+        [("weather", {})],
+        [("weather", {"city": "Oslo", "days": "2"})],
+        [("secret", {})],
+        [("send", {"to": "Ada"})],
+    )
+    assert "secret" not in run.offered and "forecast" not in run.offered
+    assert list(run.offered["weather"]["properties"]) == ["city", "days"]
+    assert run.questions == [{"to": "Ada", "sender": "me"}]
+    assert ran == []
+
+    run.answer(True)
+    assert run.output == "done"
+    assert all(each.startswith('Invalid arguments for tool "weather"') for each in run.replies[:3])
+    assert run.replies[3] == "Oslo metric 2"
+    assert run.replies[5] == "sent to Ada"
+    assert ran == [("Ada", "me")]
+    assert kinds(bus) == [*["invalid_arguments"] * 3, None, "approval_required", None]
+
+
+def test_each_call_gets_its_own_answer(loop, executor, ran):
+    run = loop(executor, [("send", {"to": "Ada"}), ("send", {"to": "Bob"})])
+    run.answer(*(each["to"] == "Bob" for each in run.questions))
+    assert (run.output, ran) == ("done", [("Bob", "me")])
+
+
+def test_a_yes_is_for_one_call(loop, executor, ran):
+    run = loop(executor, [("send", {"to": "Ada"})], [("send", {"to": "Ada"})]).answer(True)
+    assert run.questions and len(ran) == 1
+    assert run.answer(False).output == "done"
+    assert len(ran) == 1
+
+
+def test_no_pause_for_a_call_that_is_invalid_or_denied(loop, catalog, ran, bus):
+    def toolcrib_before_call(call):
+        raise toolcrib.ToolError("not today")
+
+    with toolcrib.Executor(catalog, hooks=[toolcrib_before_call], events=bus) as executor:
+        run = loop(executor, [("send", {})], [("send", {"to": "Ada"})])
+    assert (run.output, ran) == ("done", [])
+    assert "not today" in run.replies[1]
+    assert kinds(bus) == ["invalid_arguments", "denied"]
+
+
+def test_a_hook_that_relents_approves_nothing(framework, catalog, ran):
+    refusals = [toolcrib.ToolError("not yet")]
+
+    def toolcrib_before_call(call):
+        if refusals:
+            raise refusals.pop()
+
+    with toolcrib.Executor(catalog, hooks=[toolcrib_before_call]) as executor:
+        framework(executor, [[("send", {"to": "Ada"})]]).start()
+    assert ran == []
+
+
+def test_the_question_has_the_hooks_changes_once(framework, catalog, ran):
+    def toolcrib_before_call(call):
+        return {"to": "Dr " + call.arguments["to"]}
+
+    with toolcrib.Executor(catalog, hooks=[toolcrib_before_call]) as executor:
+        run = framework(executor, [[("send", {"to": "Ada"})]]).start()
+        assert run.questions == [{"to": "Dr Ada", "sender": "me"}]
+        run.answer(True)
+    assert ran == [("Dr Ada", "me")]
+
+
+def test_the_executors_own_approver_comes_first(loop, catalog, ran):
+    asked = []
+
+    def approve(call):
+        asked.append(call.id)
+        return call.arguments["to"] == "Bob"
+
+    with toolcrib.Executor(catalog, approve=approve) as executor:
+        run = loop(executor, [("send", {"to": "Ada"})], [("send", {"to": "Bob"})])
+    assert (run.output, asked, ran) == ("done", ["c00", "c10"], [("Bob", "me")])
+
+
+def test_auto_approve_never_pauses(framework, catalog, ran):
+    with toolcrib.Executor(catalog, auto_approve=True) as executor:
+        assert framework(executor, [[("send", {"to": "Ada"})]]).start().output == "done"
+    assert ran == [("Ada", "me")]
+
+
+def test_context_awkward_names_images_and_failures(loop, executor):
+    names = ["config", "self", "run_manager", "runtime", "callbacks"]
+    run = loop(
+        executor,
+        [("picture", {})],
+        [("whose", {})],
+        [("awkward", dict(zip(names, "abcde", strict=True)))],
+        *[[("broken", {})]] * 3,
+        context={"user": "ada"},
+    )
+    assert list(run.offered["awkward"]["properties"]) == names
+    assert run.image() == PNG
+    assert run.replies[1:] == ["ada", "abcde", *[executor.call("broken").content] * 3]
+
+
+@pytest.mark.parametrize("framework", [PydanticAI, OpenAIAgents])
+@pytest.mark.parametrize("name", ["weather", "send"])
+def test_malformed_json_is_the_executors_to_refuse(framework, executor, name):
+    texts = ['{"to": "A', "[1]", '{"to": NaN}', ""]
+    run = framework(executor, [[(name, text)] for text in texts]).start()
+    assert run.replies == [executor.call(name, text).content for text in texts]
+
+
+@pytest.mark.parametrize("framework", [LangChain, PydanticAI])
+def test_a_run_that_cannot_pause_gets_the_refusal(loop, executor, ran):
+    run = loop(executor, [("send", {"to": "Ada"})], can_pause=False)
+    assert (run.output, ran) == ("done", [])
+    assert "needs approval" in run.replies[0]
+
+
+def test_the_search_mode(framework, executor, ran, bus):
+    script = [
+        [("call_tool", {"name": "weather", "arguments": {"city": "Oslo"}})],
+        [("call_tool", {"name": "secret"})],
+        [("call_tool", {})],
+        [("call_tool", {"name": "send", "arguments": {"to": "Ada"}})],
+    ]
+    run = framework(executor.with_search(), script).start()
+    assert list(run.offered) == ["search_tools", "call_tool"]
+    [shown] = run.questions
+    assert (shown.get("arguments", shown), ran) == ({"to": "Ada", "sender": "me"}, [])
+    assert run.answer(True).replies[::3] == ["Oslo metric 1", "sent to Ada"]
+    assert kinds(bus) == [None, "unknown_tool", "invalid_arguments", "approval_required", None]
+
+
+@pytest.mark.parametrize("answer", ["no", "yes", 1, {"approved": False}])
+def test_langgraph_takes_only_true_for_a_yes(executor, ran, answer):
+    run = LangChain(executor, [[("send", {"to": "Ada"})]]).start().answer(answer)
+    assert (run.output, run.messages[0].status, ran) == ("done", "error", [])
+
+
+def test_calls_that_share_a_tool_node_cannot_take_each_others_yes(executor, ran):
+    ada, bob = ("send", {"to": "Ada"}), ("send", {"to": "Bob"})
+    script = [[ada, bob], [("weather", {"city": "Oslo"}), bob]]
+    run = LangChain(executor, script).start(bare_node=True)
+    assert all("send this call alone" in each for each in run.replies[:2])
+    assert run.questions == [{"to": "Bob", "sender": "me"}]
+    assert (run.answer(True).output, ran) == ("done", [("Bob", "me")])
+
+
+def test_a_langchain_tool_in_a_node_of_ones_own(executor, ran):
+    pytest.importorskip("langgraph")
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.func import entrypoint
+    from langgraph.types import Command
+
+    from toolcrib.adapters.langchain import tools
+
+    [send] = tools(executor.subset(["send"]))
+    flow = entrypoint(InMemorySaver())(lambda to: send.invoke({"to": to}))
+    for thread, answer, reply in [("1", False, "was denied"), ("2", True, "sent to Ada")]:
+        config = {"configurable": {"thread_id": thread}}
+        assert flow.invoke("Ada", config)["__interrupt__"]
+        assert reply in flow.invoke(Command(resume=answer), config)
+    assert ran == [("Ada", "me")]
+
+
+def test_a_langchain_tool_outside_a_graph(executor):
+    pytest.importorskip("langgraph")
+    from toolcrib.adapters.langchain import tools
+
+    named = {each.name: each for each in tools(executor)}
+    assert named["weather"].invoke({"city": "Oslo"}) == "Oslo metric 1"
+    assert named["weather"].invoke({"city": "Oslo"}, {"configurable": {"a": 1}}) == "Oslo metric 1"
+    assert named["weather"].invoke('{"city') == executor.call("weather", '{"city').content
+    assert "needs approval" in named["send"].invoke({"to": "Ada"})
+
+
+def test_openai_agents_may_approve_a_tool_for_good(executor, ran):
+    run = OpenAIAgents(executor, [[("send", {"to": "Ada"})], [("send", {"to": "Bob"})]]).start()
+    assert run.answer(True, always_approve=True).output == "done"
+    assert len(ran) == 2
+
+
+def test_pydantic_ai_may_answer_within_the_run(executor, ran):
+    capabilities = pytest.importorskip("pydantic_ai.capabilities")
+    handler = capabilities.HandleDeferredToolCalls(
+        lambda ctx, requests: requests.build_results(approve_all=True)
+    )
+    PydanticAI(executor, [[("send", {"to": "Ada"})]], can_pause=False).start(capabilities=[handler])
+    assert ran == [("Ada", "me")]
+
+
+def executor_of(*tools):
+    return toolcrib.Executor(toolcrib.compile({}, tools=tools), auto_approve=True)
+
+
+@pytest.mark.parametrize("sync", [True, False])
+@pytest.mark.parametrize("name", ["ask", "ask_later"])
+def test_langgraphs_interrupt_passes_through(sync, name):
+    interrupt = pytest.importorskip("langgraph.types").interrupt
+
+    def ask() -> str:
+        """Ask."""
+        return interrupt({"which": "colour"})
+
+    async def ask_later() -> str:
+        """Ask."""
+        return ask()
+
+    def nested() -> str:
+        """Make a plain call."""
+        return executor.call("ask").error.kind
+
+    with executor_of(ask, ask_later, nested) as executor:
+        run = LangChain(executor, [[(name, {})], [("nested", {})]], sync).start()
+        assert run.pauses[0].value == {"which": "colour"}
+        assert run.answer("blue").replies == ["blue", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("interrupt", "listed"), [("ApprovalRequired", "approvals"), ("CallDeferred", "calls")]
+)
+def test_pydantic_ais_interrupts_pass_through(interrupt, listed):
+    raised = getattr(pytest.importorskip("pydantic_ai"), interrupt)
+
+    def later() -> str:
+        """Defer."""
+        raise raised({"arguments": "its own"})
+
+    with executor_of(later) as executor:
+        run = PydanticAI(executor, [[("later", {})]]).start()
+        assert [each.tool_name for each in getattr(run.output, listed)] == ["later"]
+        assert executor.call("later").error.kind == "failed"
+
+
+def test_a_missing_framework_names_its_extra(project):
+    program = """
+import sys, toolcrib
+from toolcrib.adapters import langchain, openai_agents, pydantic_ai
+frameworks = ["langchain_core", "langgraph", "pydantic_ai", "agents"]
+assert not sys.modules.keys() & set(frameworks)
+sys.modules.update(dict.fromkeys(frameworks))
+for adapt in (langchain.tools, pydantic_ai.toolset, openai_agents.tools):
+    try:
+        adapt(toolcrib.Executor(toolcrib.compile({})))
+    except ImportError as error:
+        print(error)
+"""
+    lines = project.python("-c", program).stdout.splitlines()
+    extras = [line.partition("toolcrib[")[2].partition("]")[0] for line in lines]
+    assert extras == ["langchain", "pydantic-ai", "openai-agents"]
