@@ -1,0 +1,153 @@
+"""One browser for an executor, on a loop of its own, so that any thread or loop can use it."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Hashable
+from typing import TypeVar
+
+from playwright.async_api import Browser, Error
+from playwright.async_api import TimeoutError as PageTimeout
+
+from toolcrib import ToolError
+from toolcrib_browser.chromium import Chromium
+from toolcrib_browser.session import Session
+from toolcrib_browser.settings import Settings
+from toolcrib_browser.wording import gist
+
+T = TypeVar("T")
+_AFRESH = "browser_navigate to start again."
+
+
+class Host:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._chromium = Chromium(settings)
+        self._sessions: dict[Hashable, Session] = {}  # the longest unused first
+        self._changing = asyncio.Lock()
+        self._calls: set[asyncio.Task[object]] = set()
+        self._closing = asyncio.Event()
+        self._closed = False
+        self._door = threading.Lock()
+
+    def __enter__(self) -> Host:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._live, name="toolcrib-browser", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._door:
+            self._closed = True
+            self._loop.call_soon_threadsafe(self._closing.set)
+        self._thread.join()
+
+    async def run(self, user: Hashable, step: Callable[[Session], Awaitable[T]]) -> T:
+        with self._door:
+            if self._closed:
+                raise _closed()
+            outcome = asyncio.run_coroutine_threadsafe(self._call(user, step), self._loop)
+        return await asyncio.wrap_future(outcome)
+
+    def _live(self) -> None:
+        try:
+            self._loop.run_until_complete(self._until_closed())
+        finally:
+            self._loop.close()
+
+    async def _until_closed(self) -> None:
+        await self._closing.wait()
+        await _cancel(self._calls)
+        async with self._changing:
+            await self._stop()
+        await _cancel(asyncio.all_tasks() - {asyncio.current_task()})
+
+    async def _call(self, user: Hashable, step: Callable[[Session], Awaitable[T]]) -> T:
+        task = asyncio.current_task()
+        assert task is not None
+        self._calls.add(task)
+        task.add_done_callback(self._calls.discard)
+        try:
+            # A start that was cut short would leave processes that nobody knows of.
+            session = await asyncio.shield(self._session_of(user, task))
+            async with session.turn:
+                return await self._attempt(session, step)
+        except asyncio.CancelledError:
+            if self._closed:
+                raise _closed() from None
+            raise
+
+    async def _attempt(self, session: Session, step: Callable[[Session], Awaitable[T]]) -> T:
+        seconds = self._settings.page_timeout
+        try:
+            return await asyncio.wait_for(step(session), seconds)
+        except ToolError:
+            raise
+        except Exception as error:
+            if not await self._survived(session.browser):
+                raise ToolError(
+                    f"the browser crashed, and its cookies are gone; {_AFRESH}"
+                ) from error
+            if isinstance(error, asyncio.TimeoutError | PageTimeout):
+                # It may be in an endless script or download, which nothing else would end.
+                await session.close_pages()
+                raise ToolError(
+                    f"the page did not answer within {seconds:g} s, and was closed; {_AFRESH}",
+                    kind="timeout",
+                ) from error
+            if not isinstance(error, Error):
+                raise
+            if "crashed" in gist(error):
+                await session.close_pages()
+                raise ToolError(f"the page crashed; {_AFRESH}") from error
+            raise ToolError(gist(error)) from error
+
+    async def _survived(self, browser: Browser) -> bool:
+        async with self._changing:
+            if browser is self._chromium.browser and not await self._chromium.answers():
+                await self._stop()
+            return browser is self._chromium.browser
+
+    async def _session_of(self, user: Hashable, caller: asyncio.Task[object]) -> Session:
+        async with self._changing:
+            if self._closed:
+                raise _closed()
+            browser = self._chromium.browser
+            if browser is None or not browser.is_connected():
+                await self._stop()
+                browser = await self._chromium.start()
+            if user not in self._sessions and len(self._sessions) >= self._settings.max_users:
+                await self._make_room()
+            session = self._sessions.pop(user, None) or Session(browser, self._settings)
+            self._sessions[user] = session
+            # Marked under the lock, or the next user could take its place before it is used.
+            session.callers.add(caller)
+            caller.add_done_callback(session.callers.discard)
+            return session
+
+    async def _make_room(self) -> None:
+        for user, session in self._sessions.items():
+            if not session.callers:
+                await self._sessions.pop(user).close()
+                return
+        raise ToolError(
+            f"the browser is busy with {len(self._sessions)} other users (max_users); try again "
+            "shortly.",
+            kind="rate_limited",
+        )
+
+    async def _stop(self) -> None:
+        while self._sessions:
+            self._sessions.popitem()[1].proxy.close()
+        await self._chromium.stop()
+
+
+async def _cancel(tasks: set[asyncio.Task[object]]) -> None:
+    for each in tasks:
+        each.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _closed() -> ToolError:
+    return ToolError("the browser has been closed.", kind="unavailable")

@@ -1,0 +1,36 @@
+"""A page as Markdown: what is rendered now, rather than what the server sent."""
+
+from markdownify import markdownify
+
+# Tags below the 100th level are dropped, since markdownify recurses.
+VISIBLE_HTML = """limit => {
+    const parts = [];
+    let size = 0;
+    const add = text => { parts.push(text); size += text.length; };
+    const escape = text => text.replace(/[&<"]/g, sign => `&#${sign.charCodeAt(0)};`);
+    const walk = (node, depth) => {
+        if (size > limit) return;
+        if (node.nodeType === Node.TEXT_NODE) return add(escape(node.data.slice(0, limit + 1)));
+        if (!(node instanceof HTMLElement)) return;
+        if (!node.checkVisibility() && getComputedStyle(node).display !== "contents") return;
+        const tag = depth < 100 && node.localName;
+        if (tag) {
+            add(`<${tag}`);
+            for (const name of ["href", "src", "alt", "colspan", "start"]) {
+                const value = node.hasAttribute(name) && `${node[name] ?? node.getAttribute(name)}`;
+                if (value && !value.startsWith("data:")) add(` ${name}="${escape(value)}"`);
+            }
+            add(">");
+        }
+        const slotted = node instanceof HTMLSlotElement ? node.assignedNodes() : [];
+        const children = slotted.length ? slotted : (node.shadowRoot ?? node).childNodes;
+        for (const child of children) walk(child, depth + 1);
+        if (tag && !["br", "hr", "img", "input", "wbr", "col"].includes(tag)) add(`</${tag}>`);
+    };
+    if (document.body) walk(document.body, 0);
+    return parts.join("");
+}"""
+
+
+def to_markdown(html: str) -> str:
+    return markdownify(html, heading_style="ATX", bullets="-").strip()

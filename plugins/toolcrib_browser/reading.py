@@ -1,0 +1,107 @@
+"""The steps that only look at a page."""
+
+import asyncio
+from contextlib import suppress
+
+from playwright.async_api import Error, Locator
+from playwright.async_api import TimeoutError as PageTimeout
+
+from toolcrib import Image, ToolError, ToolResult
+from toolcrib_browser.markdown import VISIBLE_HTML, to_markdown
+from toolcrib_browser.request import Format
+from toolcrib_browser.session import Session
+from toolcrib_browser.wording import LOOK_AGAIN, paged, short
+
+_MAX_TEXT = 5_000_000
+_MAX_SIDE = 8000  # pixels; providers refuse a larger image
+_TEXT = """limit => {
+    const root = document.body ?? document.documentElement;
+    return (root?.innerText ?? root?.textContent ?? "").slice(0, limit);
+}"""
+_LINKS = r"""limit => [...new Set([...document.links].map(link => {
+    const label = link.innerText || link.ariaLabel || link.querySelector("img")?.alt || "";
+    return `[${label.replace(/\s+/g, " ").trim().slice(0, 200)}](${link.href.slice(0, 2000)})`;
+}))].join("\n").slice(0, limit)"""
+_SIZE = """() => {
+    const root = document.scrollingElement ?? document.documentElement;
+    return [root.scrollWidth, root.scrollHeight];
+}"""
+
+
+async def element(session: Session, ref: str) -> Locator:
+    found = session.page.locator(f"aria-ref={ref}")
+    try:
+        if await found.count():
+            return found
+    except Error as error:
+        if "frame" not in error.message.lower():  # the ref's frame has gone
+            raise
+    raise ToolError(
+        f"{ref} is not on the page, which may have changed; {LOOK_AGAIN}.", kind="invalid_arguments"
+    )
+
+
+async def read(session: Session, format: Format, number: int) -> str:
+    # Later pages come from the reading that gave the first, so that they fit together.
+    if number == 1 or session.last_read is None or session.last_read[0] != format:
+        text = await _whole(session, format)
+        if len(text) > _MAX_TEXT:
+            text = f"{text[:_MAX_TEXT]}\n[cut at {_MAX_TEXT:,} characters]"
+        session.last_read = format, text
+    body = paged(session.last_read[1], format, number, session.settings.page_size)
+    return _encodable(f"{await _heading(session)}\n\n{body}")
+
+
+async def _whole(session: Session, format: Format) -> str:
+    page = session.page
+    if format == "snapshot":
+        return (await _snapshot(session)).replace(" [cursor=pointer]", "")
+    if format == "console":
+        return "\n".join(session.console)
+    if format == "markdown":
+        html = str(await page.evaluate(VISIBLE_HTML, _MAX_TEXT))
+        if len(html) > _MAX_TEXT:
+            session.note("The page is too large: only its beginning is given.")
+        return await asyncio.to_thread(to_markdown, _encodable(html[: _MAX_TEXT * 2]))
+    return str(await page.evaluate(_TEXT if format == "text" else _LINKS, _MAX_TEXT + 1))
+
+
+async def _snapshot(session: Session) -> str:
+    """Playwright waits for every frame, and leaves out those that are not there at the timeout."""
+    page = session.page
+    if not all(each.url for each in page.frames):  # lazy, blocked or slow: it may never load
+        with suppress(PageTimeout):
+            return await page.aria_snapshot(mode="ai", timeout=session.patience(0.5))
+    return await page.aria_snapshot(mode="ai", timeout=session.settings.page_timeout * 750)
+
+
+async def screenshot(session: Session, ref: str | None, full_page: bool) -> ToolResult:
+    page = session.page
+    if ref:
+        target = await element(session, ref)
+        box = await target.bounding_box()
+        if box is None or not all(0 < side <= _MAX_SIDE for side in (box["width"], box["height"])):
+            raise ToolError(f"{ref} is not visible, or is over {_MAX_SIDE} pixels; leave out ref.")
+        data = await target.screenshot(animations="disabled")
+    elif full_page:
+        if max(await page.evaluate(_SIZE)) > _MAX_SIDE:
+            session.note(f"The picture is cut at {_MAX_SIDE} pixels; scroll to see the rest.")
+        data = await page.screenshot(
+            full_page=True, clip={"x": 0, "y": 0, "width": _MAX_SIDE, "height": _MAX_SIDE}
+        )
+    else:
+        data = await page.screenshot()
+    return ToolResult(_encodable(await _heading(session)), attachments=(Image(data),))
+
+
+async def _heading(session: Session) -> str:
+    title = await session.page.title()
+    lines = [f"URL: {short(session.page.url, 1000)}", f"Title: {short(title)}"]
+    lines += (f"Note: {each}" for each in session.notes)
+    session.notes.clear()
+    return "\n".join(lines)
+
+
+def _encodable(text: str) -> str:
+    """JavaScript's strings may hold half a surrogate pair."""
+    return text.encode("utf-8", "replace").decode()

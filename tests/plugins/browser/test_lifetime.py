@@ -1,0 +1,120 @@
+"""Starting, hanging, crashing and closing."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+
+HOST = """
+import sys, toolcrib
+settings = {"allowed_hosts": [], "private_hosts": [sys.argv[1]]}
+catalog = toolcrib.compile({"plugins": {"browser": {"settings": settings}}})
+assert "playwright" not in sys.modules
+executor = toolcrib.Executor(catalog, auto_approve=True)
+print(executor.call("browser_navigate", {"url": sys.argv[2]}).success, flush=True)
+sys.stdin.read()
+"""
+
+
+def children():
+    return set(psutil.Process().children())
+
+
+def started_since(before):
+    """Playwright's process, then Chromium's own, then those that it started."""
+    (driver,) = children() - before
+    (chromium,) = driver.children()
+    return [driver, chromium, *chromium.children(recursive=True)]
+
+
+def wait_until_gone(processes):
+    for each in processes:
+        with suppress(psutil.NoSuchProcess):
+            while each.is_running() and each.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.02)
+
+
+def test_one_browser_serves_every_caller_and_closes_with_the_executor(own_browser, site):
+    before = children()
+    browser = own_browser()
+    assert children() == before
+    page = site.page("Shared")
+    with ThreadPoolExecutor(3) as pool:
+        assert all("Shared" in each for each in pool.map(browser.go, [page] * 3))
+        assert "Shared" in asyncio.run(browser.executor.acall("browser_extract")).content
+        processes = started_since(before)
+        if os.geteuid() == 0:
+            assert "--no-sandbox" in " ".join(processes[1].cmdline())
+        site.waiting.clear()
+        pending = pool.submit(browser.call, "navigate", url=f"{site.url}/never")
+        site.waiting.wait()
+        browser.executor.close()
+        assert pending.result().is_error
+    wait_until_gone(processes)
+
+
+def test_a_killed_host_leaves_no_browser(site):
+    command = [sys.executable, "-c", HOST, site.host, site.page("Hello")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as host:
+        assert host.stdout.readline() == b"True\n"
+        processes = psutil.Process(host.pid).children(recursive=True)
+        host.kill()
+    assert len(processes) > 2
+    wait_until_gone(processes)
+
+
+def test_after_a_crash_the_next_call_works(own_browser, site):
+    before = children()
+    browser, page = own_browser(), site.page("Alive")
+    browser.go(page)
+    with ThreadPoolExecutor(1) as pool:
+        for victim in (1, 0):
+            processes = started_since(before)
+            site.waiting.clear()
+            pending = pool.submit(browser.error, "navigate", url=f"{site.url}/never")
+            site.waiting.wait()
+            processes[victim].kill()
+            assert "crashed" in pending.result().reason
+            assert "Alive" in browser.go(page)
+            wait_until_gone(processes)
+    renderers = [p for p in started_since(before) if "--type=renderer" in " ".join(p.cmdline())]
+    for each in renderers:
+        each.kill()
+    wait_until_gone(renderers)
+    assert "browser_navigate" in browser.error("extract").reason
+    assert "Alive" in browser.go(page)
+
+
+def test_pages_that_never_answer_or_never_end(own_browser, site):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        closed = f"127.0.0.1:{unheard.getsockname()[1]}"
+        browser = own_browser(page_timeout=4, private_hosts=[site.host, closed])
+        for url in (f"{site.url}/endless", site.page("<script>for (;;);</script>")):
+            assert browser.error("navigate", url=url).kind == "timeout"
+        assert "cannot be reached" in browser.error("navigate", url=f"http://{closed}").reason
+    browser.go(site.page("<button disabled>Off</button>"))
+    assert "not enabled" in browser.error("interact", action="click", ref=browser.ref("Off")).reason
+
+
+def test_a_missing_chromium_names_the_fix(own_browser, site, tmp_path, monkeypatch):
+    drivers = own_browser(), own_browser(executable=str(tmp_path / "absent"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for each in drivers:
+        error = each.error("navigate", url=site.url)
+        assert error.kind == "unavailable" and "apt install chromium" in error.reason
+
+
+def test_a_missing_extra_names_the_fix(project):
+    done = project.python(
+        "-c",
+        "import sys, toolcrib; sys.modules['playwright'] = None\n"
+        "toolcrib.compile({'plugins': {'browser': {}}})",
+    )
+    assert 'pip install "toolcrib[browser]"' in done.stderr
