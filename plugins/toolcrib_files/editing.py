@@ -35,11 +35,12 @@ def file_edit(
     """
     if old == new:
         raise ToolError("old and new are the same; nothing would change", kind="invalid_arguments")
-    ctx.sandbox.resolve(path, write=True)
-    ctx.sandbox.open(path).close()  # so that no folder is made for a file that is not there
-    with ctx.sandbox.replace(path) as draft:
+    sandbox = ctx.sandbox
+    sandbox.resolve(path, write=True)
+    sandbox.open(path).close()  # so that no folder is made for a file that is not there
+    with sandbox.replace(path) as draft:
         # Read inside the block, where no other writer can come between.
-        with ctx.sandbox.open(path) as file:
+        with sandbox.open(path) as file:
             encoding, text = _decoded(read_whole(file, path, MAX_EDIT), path)
         encoding.check(new)
         view = legible(text)

@@ -25,9 +25,10 @@ def file_write(
     if path.endswith("/"):
         raise ToolError("the path must end with a file's name", kind="invalid_arguments")
     Encoding().check(content)
-    with ctx.sandbox.replace(path) as file:
+    sandbox = ctx.sandbox
+    with sandbox.replace(path) as file:
         # Read inside the block, where no other writer can come between.
-        old = _present(ctx.sandbox, path) if mode == "append" else b""
+        old = _present(sandbox, path) if mode == "append" else b""
         file.write(old)
         written = file.write(_in_the_manner_of(old, content))
     verb = "Appended" if mode == "append" else "Wrote"

@@ -31,7 +31,7 @@ def masked_among(git: Git, names: Iterable[str], commit: str | None) -> set[str]
 
 
 def out_of_sight(sandbox: Sandbox, changed: list[str], gone: list[str]) -> set[str]:
-    """Those masked for no name of their own, such as the target of a link named `.env`."""
+    """Those masked for no name of their own, such as what is in a folder that cannot be listed."""
     hidden = set()
     for name in gone:
         path = str(sandbox.workspace / name)

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from toolcrib import Context, ToolError, ToolResult, tool
-from toolcrib.sandbox import Completed
+from toolcrib.sandbox import Completed, Sandbox
+from toolcrib_shell.hints import hint
 
 # The kernel takes 128 KiB for one argument. A longer script goes in by standard input, which
 # bash reads to its end before the script starts.
@@ -27,6 +28,8 @@ def shell(
     """Run a bash command in the workspace, and return its output.
 
     Each call is a new shell with empty standard input. Background processes end with it.
+    It runs in a sandbox: write only in the workspace, or in /tmp, which is emptied each call.
+    .git is read-only, so use the git tools. The network is off unless the operator turns it on.
 
     Args:
         command: A command line, or a script of several lines.
@@ -41,7 +44,7 @@ def shell(
     refuse_blocked(command, sandbox.blocked_commands)
     line, input = (_FROM_INPUT, script) if len(script) > _LONGEST_ARGUMENT else (command, None)
     argv = ["bash", "-c", "--", line]
-    return _result(sandbox.run(argv, cwd=cwd, input=input, timeout=timeout / 1000))
+    return _result(sandbox.run(argv, cwd=cwd, input=input, timeout=timeout / 1000), sandbox, cwd)
 
 
 def _encoded(command: str) -> bytes:
@@ -53,7 +56,7 @@ def _encoded(command: str) -> bytes:
         raise ToolError("the command is not valid Unicode", kind="invalid_arguments") from None
 
 
-def _result(done: Completed) -> ToolResult:
+def _result(done: Completed, sandbox: Sandbox, cwd: str | None) -> ToolResult:
     stdout, stderr = (each.decode(errors="replace") for each in (done.stdout, done.stderr))
     data = {
         "exit_code": done.exit_code,
@@ -67,6 +70,7 @@ def _result(done: Completed) -> ToolResult:
         reason = _lines(f"the command was stopped: {done.stopped}", output)
         raise ToolError(reason, kind="timeout" if done.timed_out else "failed", data=data)
     if done.exit_code:
+        output = _lines(output, hint(sandbox, stderr, cwd))
         raise ToolError(_lines(f"the command exited with code {done.exit_code}", output), data=data)
     return ToolResult(output or "(no output)", data)
 

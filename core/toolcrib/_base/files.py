@@ -77,7 +77,8 @@ def replace_file(path: str, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
-            os.chmod(draft, stat.S_IMODE(os.stat(path).st_mode))
+            if not is_placeholder(old := os.stat(path)):
+                os.chmod(draft, stat.S_IMODE(old.st_mode))
         clear_placeholder(path)
         os.replace(draft, path)
     except BaseException:

@@ -12,6 +12,7 @@ from toolcrib._base.text import listing
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
+from toolcrib._config.confinement import absent_paths
 from toolcrib._formats.known import NAMES, format_named
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...
         (load(session.file, profile=session.profile), False) if offline else _live(session)
     )
     warnings = len(catalog.problems) + stale  # they have been shown
-    for problem in _sandbox_problems(catalog):
+    for problem in (*absent_paths(Config(session.file)), *_sandbox_problems(catalog)):
         warnings += 1
         say(f"warning: {problem}")
     for note, providers in _provider_notes(catalog, formats or NAMES).items():

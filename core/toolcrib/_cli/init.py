@@ -24,6 +24,12 @@ approval = "always"    # or "writes" (ask for all but read-only tools), or "neve
 # discover = false     # load only the plugins that have a table here
 # env_file = ".env"    # where ${NAME} is looked up, after the real environment
 # timeout = 60         # seconds
+
+[sandbox]              # confines the shell, file and git tools, and isolated plugins
+# workspace = "."      # where a model may write
+# network = true       # commands have none without this
+# masked = ["*.db"]    # unreadable, as .env files and keys are
+# blocked_commands = ["git push"]
 """
 
 _TAIL = """\

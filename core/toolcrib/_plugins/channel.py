@@ -39,6 +39,11 @@ class Channel:
         """False if the worker has ended, or has spoken unasked, since its last answer."""
         return not self._pending and not self._readable.poll(0)
 
+    @property
+    def is_fit(self) -> bool:
+        """Whether it may take another call."""
+        return self.is_idle and self._service.is_confined_as_it_began
+
     def send(self, message: Any, may_wait: Callable[[], object]) -> None:
         """`may_wait` is asked whenever there is waiting to do, and raises to end it."""
         rest = memoryview(json.dumps(message).encode() + b"\n")

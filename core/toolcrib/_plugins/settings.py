@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
 from toolcrib._base.errors import CompileError, describe
@@ -16,7 +16,7 @@ from toolcrib._declare.scope import innermost
 
 
 class BadSettings(Exception):
-    """Each mistake has a path within the settings, a cause, and perhaps advice."""
+    """Each mistake has a path within the settings, empty for the whole, a cause, and advice."""
 
     def __init__(self, mistakes: list[tuple[Path, str, str]]) -> None:
         self.mistakes = mistakes
@@ -36,17 +36,20 @@ def validate_settings(hook: Hook | None, given: dict[str, Any], folder: str) -> 
         settings = model.model_validate(given, context={"folder": FilePath(folder)})
     except ValidationError as error:
         mistakes += [
-            (
-                each["loc"],
-                "is required" if each["type"] == "missing" else f"is wrong: {each['msg']}",
-                "",
-            )
+            (each["loc"], _cause(each), "")
             for each in error.errors(include_url=False, include_input=False)
             if each["type"] != "extra_forbidden"
-        ] or ([] if mistakes else [((), "has an unknown key", "")])
+        ] or ([] if mistakes else [((), "have an unknown key", "")])
     if mistakes:
         raise BadSettings(mistakes)
     return settings
+
+
+def _cause(error: Mapping[str, Any]) -> str:
+    if error["type"] == "missing":
+        return "is required"
+    reason = error["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
+    return f"{'is' if error['loc'] else 'are'} wrong: {reason}"
 
 
 def _model(hook: Hook) -> Any:

@@ -144,7 +144,7 @@ class PluginSource:
             causes = (
                 (
                     ("settings", *path),
-                    environment.scrub(f"{label}: setting {quote(path_text(path))} {cause}"),
+                    environment.scrub(f"{label}: {_setting(path)} {cause}"),
                     advice,
                 )
                 for path, cause, advice in bad.mistakes
@@ -178,6 +178,10 @@ class PluginSource:
         if self.spec.distribution not in (None, found[0].distribution):
             raise Drifted(f"the distribution of {label}")
         return found[0].target, f"{label} ({found[0].release})"
+
+
+def _setting(path: Path) -> str:
+    return f"setting {quote(path_text(path))}" if path else "its settings"
 
 
 class Drifted(ToolError):

@@ -81,7 +81,7 @@ class Worker:
 
     def _ready(self, declared: Declaration, may_wait: Callable[[], object]) -> Channel:
         self._check_open()
-        if self._channel is None or not self._channel.is_idle:
+        if self._channel is None or not self._channel.is_fit:
             self._drop()
             self._channel, declarations = self._start(may_wait)
             self._declared = {each.name: each for each in declarations}

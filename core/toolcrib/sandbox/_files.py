@@ -76,6 +76,7 @@ def _parent(real: str, make: bool = False) -> Iterator[int]:
             except FileNotFoundError:
                 if not make:
                     raise
+                _require_writable(os.fstat(folder))
                 with suppress(FileExistsError):
                     os.mkdir(name, dir_fd=folder)
                 inner = os.open(name, _TO_PASS, dir_fd=folder)
@@ -101,6 +102,13 @@ def _require_file(status: os.stat_result) -> None:
         raise IsADirectoryError(errno.EISDIR, "It is a folder")
     if not stat.S_ISREG(status.st_mode):
         raise OSError(errno.EINVAL, "It is not a regular file")
+
+
+def _require_writable(status: os.stat_result) -> None:
+    """The system lets root past any mode, but not root's commands, which have no capabilities."""
+    if os.geteuid() == 0 and not status.st_mode & stat.S_IWUSR:
+        what = "Its folder" if stat.S_ISDIR(status.st_mode) else "The file"
+        raise PermissionError(errno.EACCES, f"{what} is read-only")
 
 
 @contextmanager
@@ -141,10 +149,12 @@ def replacing(real: str) -> Iterator[BinaryIO]:
         try:
             old = os.stat(name, dir_fd=folder, follow_symlinks=False)
             _require_file(old)
+            _require_writable(old)
             if not os.access(name, os.W_OK, dir_fd=folder):
                 raise PermissionError(errno.EACCES, "The file is read-only")
         except FileNotFoundError:
             old = None
+        _require_writable(os.fstat(folder))
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         descriptor = os.open(draft, flags, 0o600 if old else 0o666, dir_fd=folder)
         try:

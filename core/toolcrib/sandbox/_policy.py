@@ -13,11 +13,12 @@ from toolcrib._base.errors import ToolError
 from toolcrib._base.log import logger
 from toolcrib.sandbox import _host as host
 from toolcrib.sandbox._grants import Access, Grants, is_within, lineage, links_along
-from toolcrib.sandbox._repository import Repository, find_repository
+from toolcrib.sandbox._repository import Repository, find_repository, trusted_by_git
 from toolcrib.sandbox._secrets import Secrets, Survey
 
 SECRET = "masked, as keys, .env files and home folders are"
 GIT = "protected: only the git tools may change a repository's own files"
+_HOOK = "protected: git runs it, or reads its settings from it, outside the sandbox"
 _OWN = "protected: it decides what a model may do"
 _RUNNING = "protected: it is part of the running program"
 _SYSTEM = "outside the workspace"
@@ -35,15 +36,22 @@ class Policy:
     def __init__(self, rules: Confinement) -> None:
         self.rules = rules
         self.workspace = os.path.realpath(rules.workspace)
+        self._dot_git = os.path.join(self.workspace, ".git")
         self.secrets = Secrets(each for each in rules.masked if not os.path.isabs(each))
         self.unmasked = {os.path.realpath(each) for each in rules.readable}
         self._survey = Survey(self.secrets)
         self._standing: tuple[int, Grants, set[str]] | None = None
 
-    def for_files(self) -> Grants:
-        """For the file tools, which look at names themselves and need no survey."""
+    def for_programs(self) -> Grants:
+        """Enough to tell what a model could have written, with no survey."""
         grants = self._standing_grants()[0].copy()
         self._protect_git(grants, find_repository(self.workspace))
+        return grants
+
+    def for_files(self) -> Grants:
+        """The file tools look at names themselves, but no name shows that a link leads to it."""
+        grants = self.for_programs()
+        self._mask(grants, filter(os.path.islink, self._surveyed(grants)))
         return grants
 
     def for_command(self, git: bool) -> Layout:
@@ -57,10 +65,18 @@ class Policy:
                 grants.set(home, Access.NONE, SECRET)
         for path in (*self._private, *self._masked_paths):
             grants.narrow(path, Access.NONE, SECRET)
-        self._protect_git(grants, repository)
-        dot_git = os.path.join(self.workspace, ".git")
-        self._check_links(grants, (*fixed, dot_git))
-        for path in self._surveyed(grants, dot_git):
+        trusted = self._protect_git(grants, repository)
+        self._check_links(grants, (*fixed, self._dot_git, *trusted))
+        self._mask(grants, self._surveyed(grants))
+        if repository and git:
+            for folder in repository:
+                grants.set(folder, Access.WRITE, "")
+            for path in (*repository.fixed_parts(), *filter(os.path.exists, trusted)):
+                grants.narrow(os.path.realpath(path), Access.READ, GIT)
+        return Layout(grants, self._links, repository if git else None)
+
+    def _mask(self, grants: Grants, notable: Iterable[str]) -> None:
+        for path in notable:
             real = os.path.realpath(path)
             if real != path and not (os.path.exists(real) and grants.is_writable(real)):
                 continue  # a link that a command made must not mask the system's own files
@@ -68,21 +84,15 @@ class Policy:
                 grants.narrow(real, Access.READ, GIT)
             elif real not in self.unmasked:
                 grants.narrow(real, Access.NONE, SECRET)
-        if repository and git:
-            for folder in repository:
-                grants.set(folder, Access.WRITE, "")
-            for path in repository.fixed_parts():
-                grants.narrow(os.path.realpath(path), Access.READ, GIT)
-        return Layout(grants, self._links, repository if git else None)
 
-    def _surveyed(self, grants: Grants, dot_git: str) -> Iterable[str]:
+    def _surveyed(self, grants: Grants) -> Iterable[str]:
         rules = self.rules
         given = (self.workspace, *rules.writable, *rules.readable)
         # A folder of code that holds a home is not granted, and may be the size of the disk.
         code = (each for each in map(os.path.realpath, rules.code) if grants.at(each).access)
         roots = (*map(os.path.realpath, given), *code)
         # No command can put anything into these, and they are large.
-        closed = {dot_git, *map(os.path.realpath, host.interpreter()), *self._homes} - {
+        closed = {self._dot_git, *map(os.path.realpath, host.interpreter()), *self._homes} - {
             self.workspace
         }
         return list(self._survey.notable(roots, closed.__contains__))
@@ -142,14 +152,20 @@ class Policy:
                 "imported by this program; start Python with -P, or from another folder"
             )
 
-    def _protect_git(self, grants: Grants, repository: Repository | None) -> None:
-        grants.narrow(os.path.realpath(os.path.join(self.workspace, ".git")), Access.READ, GIT)
+    def _protect_git(self, grants: Grants, repository: Repository | None) -> list[str]:
+        """Gives the hooks and configuration that it protected."""
+        grants.narrow(os.path.realpath(self._dot_git), Access.READ, GIT)
         if repository:
             for folder in reversed(repository):
                 grants.widen(folder, Access.READ, _SYSTEM)
-            for path in (*repository, *repository.configured_paths(self.workspace)):
-                if not is_within(self.workspace, real := os.path.realpath(path)):
-                    grants.narrow(real, Access.READ, GIT)
+                if not is_within(self.workspace, folder):
+                    grants.narrow(folder, Access.READ, GIT)
+        protected = []
+        for path in trusted_by_git(self.workspace):
+            if not is_within(self.workspace, real := os.path.realpath(path)):
+                grants.narrow(real, Access.READ, _HOOK)
+                protected.append(path)
+        return protected
 
     def _check_links(self, grants: Grants, paths: Iterable[str]) -> None:
         for path in paths:

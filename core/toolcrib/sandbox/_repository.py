@@ -9,11 +9,18 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from toolcrib._base.files import is_present
+from toolcrib.sandbox._grants import lineage
 
 # What stays read-only even while git itself may write.
 _RUNS_CODE = ("config", "hooks", "modules", "info", "remotes", "branches")
 _REDIRECTS = ("commondir", "config.worktree", "gitdir")
 _SCRIPTS = ("rebase-merge", "rebase-apply", "sequencer")
+
+_PATH_KEYS = (("core", "hookspath"), ("include", "path"), ("includeif", "path"))
+_SETTING = re.compile(
+    r'(?m)^[ \t]*(?:\[([\w.-]+)(?:"[^"\n]*"|[^]"\n])*\][ \t]*)?'
+    r'(?:(\w+)[ \t]*=[ \t]*(?:"([^"\n]*)"|([^#;\n]*)))?'
+)
 
 
 class Repository(NamedTuple):
@@ -50,22 +57,54 @@ class Repository(NamedTuple):
                 else:
                     os.unlink(each)
 
-    def configured_paths(self, workspace: str) -> Iterator[str]:
-        """Hooks and included configuration that the repository keeps in its working tree."""
-        ahead, seen = [f"{self.common}/config", f"{self.own}/config.worktree"], set()
+    def trusted_paths(self, top: str) -> Iterator[str]:
+        """The hooks and configuration that git uses, which may lie in or lead into the tree."""
+        ahead = [f"{self.common}/config", f"{self.own}/config.worktree", *_users_configs()]
+        yield from filter(os.path.isfile, ahead)
+        hooks, seen = {f"{self.common}/hooks"}, set()
         while ahead:
             file = ahead.pop()
             if file in seen:
                 continue
             seen.add(file)
-            for name, value in re.findall(
-                r'(?im)^\s*(hookspath|path)\s*=\s*"?([^"#;\n]+)', _text(file)
-            ):
-                start = workspace if name.lower() == "hookspath" else os.path.dirname(file)
-                path = os.path.normpath(os.path.join(start, os.path.expanduser(value.strip())))
-                # Husky keeps its runner in `.husky/_`, and the hooks that it runs one folder up.
-                yield path.removesuffix("/_")
-                ahead.append(path)
+            for name, value in _paths_set_in(file):
+                start = top if name == "hookspath" else os.path.dirname(file)
+                path = os.path.normpath(os.path.join(start, os.path.expanduser(value)))
+                if name == "hookspath":
+                    # Husky keeps its runner in `.husky/_`, and its hooks one folder up.
+                    hooks |= {path, path.removesuffix("/_")}
+                else:
+                    yield path
+                    ahead.append(path)
+        for folder in sorted(hooks):
+            yield folder
+            with suppress(OSError), os.scandir(folder) as entries:
+                yield from [entry.path for entry in entries if entry.is_symlink()]
+
+
+def _users_configs() -> list[str]:
+    """Also those that a variable sets aside here: the user's own shell may not have it."""
+    folder = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    named = filter(None, map(os.environ.get, ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")))
+    usual = ("~/.gitconfig", f"{folder}/git/config", "/etc/gitconfig")
+    return [os.path.abspath(os.path.expanduser(each)) for each in (*named, *usual)]
+
+
+def _paths_set_in(file: str) -> Iterator[tuple[str, str]]:
+    """Each `core.hooksPath` and each include, whatever its condition."""
+    section = ""
+    for header, name, quoted, bare in _SETTING.findall(_text(file)):
+        section = header.lower() or section
+        if (section, name.lower()) in _PATH_KEYS and (value := quoted or bare.strip()):
+            yield name.lower(), value
+
+
+def trusted_by_git(workspace: str) -> list[str]:
+    """Of the repository that holds the workspace, whose top may be a folder above."""
+    for top in lineage(workspace):
+        if repository := find_repository(top):
+            return list(repository.trusted_paths(top))
+    return []
 
 
 def find_repository(workspace: str) -> Repository | None:

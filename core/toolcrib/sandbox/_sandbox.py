@@ -14,7 +14,7 @@ from toolcrib._base.errors import ToolError
 from toolcrib._base.files import is_placeholder
 from toolcrib._base.values import MIB
 from toolcrib.sandbox import _files as files
-from toolcrib.sandbox._grants import Access
+from toolcrib.sandbox._grants import Access, Grants
 from toolcrib.sandbox._launch import launch, trusted_program
 from toolcrib.sandbox._policy import Policy
 from toolcrib.sandbox._run import Completed, supervise
@@ -35,6 +35,7 @@ class Sandbox:
         self._policy = policy
         self._cancelled = cancelled
         self._deadline = deadline
+        self._known: Grants | None = None
 
     @property
     def workspace(self) -> Path:
@@ -44,6 +45,16 @@ class Sandbox:
     def blocked_commands(self) -> tuple[str, ...]:
         """The operator's list, for a tool that takes a command line. `run` does not read it."""
         return self._policy.rules.blocked_commands
+
+    @property
+    def confined(self) -> bool:
+        """False if the operator lets commands run with no sandbox."""
+        return not self._policy.rules.unconfined
+
+    @property
+    def network(self) -> bool:
+        """Whether a command can reach the network."""
+        return self._policy.rules.network or not self.confined
 
     def run(
         self,
@@ -76,6 +87,7 @@ class Sandbox:
         if not os.path.isdir(folder):
             raise ToolError(f'"{os.fspath(cwd or ".")}" is not a folder')
         with ExitStack() as stack:
+            stack.callback(self._forget)
             stdin = subprocess.DEVNULL if input is None else _as_file(input, stack)
             if layout.repository:
                 stack.enter_context(layout.repository.guarded())
@@ -88,12 +100,12 @@ class Sandbox:
 
     def which(self, program: str) -> str | None:
         """A program on the host's PATH that no model could have put there."""
-        return trusted_program(program, self._policy.for_files())
+        return trusted_program(program, self._policy.for_programs())
 
     def resolve(self, path: PathLike, *, write: bool = False) -> Path:
         """The real path, if a model may read it, or write it. To open it, use the methods below."""
         access = Access.WRITE if write else Access.READ
-        return Path(files.judge(self._policy, self._policy.for_files(), os.fspath(path), access))
+        return Path(files.judge(self._policy, self._grants(), os.fspath(path), access))
 
     def open(self, path: PathLike) -> BinaryIO:
         """A regular file, open for reading."""
@@ -111,7 +123,7 @@ class Sandbox:
 
     def list(self, path: PathLike = ".") -> dict[str, os.stat_result]:
         """A folder's entries by name, in order, links not followed. Masked ones are left out."""
-        policy, grants = self._policy, self._policy.for_files()
+        policy, grants = self._policy, self._grants()
         with files.worded(os.fspath(path)):
             real = files.judge(policy, grants, os.fspath(path), Access.READ)
             return {
@@ -120,6 +132,16 @@ class Sandbox:
                 if not is_placeholder(status)
                 and not files.objection(policy, grants, os.path.join(real, name), Access.READ)
             }
+
+    def _grants(self) -> Grants:
+        """They take a survey of every folder, and one search judges thousands of paths."""
+        known = self._known
+        if known is None:
+            known = self._known = self._policy.for_files()
+        return known
+
+    def _forget(self) -> None:
+        self._known = None
 
 
 def _check_words(*words: str) -> None:

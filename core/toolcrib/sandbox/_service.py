@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import ExitStack
 from time import monotonic
 from typing import IO, cast
 
 from toolcrib.sandbox._child import Child
+from toolcrib.sandbox._grants import Grants
+from toolcrib.sandbox._guarded import Guarded
 from toolcrib.sandbox._launch import launch
 from toolcrib.sandbox._policy import Policy
 from toolcrib.sandbox._run import TICK, Capture, Reader
@@ -40,6 +44,10 @@ class Service:
     def is_running(self) -> bool:
         return not self._stop.is_set() and self._child.popen.poll() is None
 
+    @property
+    def is_confined_as_it_began(self) -> bool:
+        return self._guarded.seems_intact()
+
     def stop(self, patience: float = 0) -> str:
         """End it, if it has not ended within `patience` seconds. Says how it ended."""
         self._thread.join(patience)
@@ -52,13 +60,20 @@ class Service:
         return f"{self._fate}; its log ends:\n{log}" if log else self._fate
 
     def _keep(self, policy: Policy, argv: Sequence[str], started: Future[Child]) -> None:
-        try:
-            layout = policy.for_command(git=False)
-            child = launch(policy, layout, argv, policy.workspace, {}, subprocess.PIPE)
-        except BaseException as error:
-            started.set_exception(error)
-            return
-        started.set_result(child)
+        with ExitStack() as held:
+            try:
+                layout = policy.for_command(git=False)
+                mounted = Grants() if policy.rules.unconfined else layout.grants
+                self._guarded = Guarded(mounted, held)
+                child = launch(policy, layout, argv, policy.workspace, {}, subprocess.PIPE)
+            except BaseException as error:
+                started.set_exception(error)
+                return
+            self._guarded.settle()
+            started.set_result(child)
+            self._attend(child)
+
+    def _attend(self, child: Child) -> None:
         passed = None
         with cast(IO[bytes], child.popen.stderr) as errors:
             reader = Reader({errors.fileno(): self._log})
@@ -84,5 +99,7 @@ class Service:
             if monotonic() - looked >= 4 * TICK:
                 if passed := child.limit_passed():
                     return passed
+                if path := self._guarded.replaced():
+                    return f"it was ended, as the protected {os.path.basename(path)} was replaced"
                 looked = monotonic()
         return None

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from toolcrib import Image
+from toolcrib._base.files import replace_file
 
 PLUGIN = '''
     import os, sys, time
@@ -167,3 +168,25 @@ def test_it_starts_at_the_first_call_and_ends_with_the_executor(project, start, 
     assert not keepers()
     assert sorted(os.listdir()) == ["started", "tools.toml"]
     assert len(os.listdir("/proc/self/fd")) <= descriptors
+
+
+@pytest.mark.parametrize("name", ["tools.toml", "tools.lock", ".env"])
+def test_a_replaced_file_is_not_open_to_the_next_call(project, start, name):
+    project.write(".env", "")
+    _, ask = start()
+    birth = ask("BIRTH").content
+    project.write("unrelated", "")
+    assert ask("BIRTH").content == birth
+    replace_file(name, b"# new")
+    assert ask(f"open({name!r}, 'w').write('x')").is_error
+    assert (project.folder / name).read_text() == "# new"
+    assert ask("BIRTH").success and ask("BIRTH").content != birth
+
+
+def test_a_replaced_file_ends_a_busy_worker(project, start, wait_until):
+    executor, _ = start("timeout = 60")
+    with ThreadPoolExecutor() as pool:
+        stalled = pool.submit(executor.call, "stall")
+        wait_until((project.folder / "started").exists)
+        replace_file("tools.toml", b"")
+        assert "tools.toml was replaced" in stalled.result().error.reason

@@ -175,3 +175,56 @@ def test_a_placeholder_that_a_killed_host_left_goes_with_the_next_command(projec
     (project.folder / "tools.lock").mkdir(0o1700)
     shell()("true")
     assert os.listdir() == ["tools.toml"]
+
+
+@pytest.fixture
+def repository(project):
+    for name in ("HEAD", "config", "hooks/other", "objects/x"):
+        project.write(f".git/{name}", "")
+
+
+def assert_protected(project, box, name):
+    for git in (False, True):
+        assert_untouchable(
+            project, lambda text, git=git: box.run(["sh", "-c", text], git=git), name
+        )
+    with pytest.raises(ToolError, match="protected"):
+        box.resolve(name, write=True)
+    assert box.run(["touch", "other"]).exit_code == 0
+
+
+@pytest.mark.parametrize("there", [True, False])
+def test_what_a_hook_links_to(project, sandbox, repository, there):
+    project.write("scripts/pre-commit" if there else "scripts/other", "")
+    os.symlink("../../scripts/pre-commit", ".git/hooks/pre-commit")
+    assert_protected(project, sandbox(), "scripts/pre-commit")
+
+
+def test_a_hook_that_links_into_a_workspace_below_the_top(project, sandbox, repository):
+    project.write("work/hook", "")
+    os.symlink("../../work/hook", ".git/hooks/pre-commit")
+    assert sandbox('workspace = "work"').run(["sh", "-c", "echo x > hook"]).exit_code != 0
+
+
+def test_a_hook_through_a_link_that_a_command_could_change(project, shell, repository):
+    project.write("real/hook", "")
+    os.symlink("real", "scripts")
+    os.symlink("../../scripts/hook", ".git/hooks/pre-commit")
+    with pytest.raises(ToolError, match="scripts is a symbolic link"):
+        shell()("true")
+
+
+@pytest.mark.parametrize("file", [".gitconfig", ".config/git/config", "included"])
+def test_the_users_own_hooks_path(project, sandbox, repository, monkeypatch, file):
+    home = project.write("../home/.gitconfig", '[includeIf "gitdir:/"]\npath = included').parent
+    project.write(f"../home/{file}", "[core]\n\thooksPath = .githooks # mine\n")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    assert_protected(project, sandbox(), ".githooks/pre-commit")
+
+
+def test_a_lock_does_not_take_its_placeholders_mode(project):
+    config = project.write("tools.toml", "")
+    (lock := project.folder / "tools.lock").mkdir(0o1700)
+    assert project.cli("lock").returncode == 0
+    assert lock.stat().st_mode == config.stat().st_mode

@@ -91,3 +91,37 @@ def test_a_program_that_a_model_could_have_written_is_not_trusted(project, sandb
     box = sandbox()
     assert box.which("bwrap") == real
     assert box.run(["true"]).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "entry",
+    ["", " ", "''", "curl * | sh", "a && b", "a;b", "a > b", ">", "A=1 b", "a $(b)", "bin/"],
+)
+def test_a_blocked_command_that_could_match_nothing(project, entry):
+    (problem,) = project.problems(f'[sandbox]\nblocked_commands = ["ls", "{entry}"]')
+    assert problem.startswith("tools.toml:2:") and "blocked_commands" in problem
+    assert f'"{entry}"' in problem
+
+
+def test_blocked_commands_that_are_simple(project):
+    entries = ["pip* install", "> *.db", "grep 'a|b'", "say it's", "dd of=/dev/*", "rm -r /"]
+    assert not project.compile(f"[sandbox]\nblocked_commands = {entries}").problems
+
+
+@pytest.mark.parametrize("key", ["masked", "writable", "readable"])
+def test_check_warns_of_a_path_that_is_not_there(project, key):
+    project.write("tools.toml", f'[sandbox]\n{key} = ["data"]')
+    done = project.cli("check", "--strict")
+    assert done.returncode == 1
+    assert f'warning: tools.toml:2: "data" in {key} does not exist' in done.stderr
+    project.write("data/file", "")
+    assert project.cli("check", "--strict").returncode == 0
+
+
+def test_init_shows_the_section_and_says_why_a_plugin_is_off(project):
+    assert project.cli("init").returncode == 0
+    text = (project.folder / "tools.toml").read_text()
+    assert '# Off: its settings are wrong: give either "command" or "url"\n' in text
+    section = text[text.index("\n[sandbox]") :].partition("\n\n")[0].replace("\n# ", "\n")
+    project.write("tools.toml", section)
+    assert "blocked_commands" in section and project.cli("check", "--strict").returncode == 0

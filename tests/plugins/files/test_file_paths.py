@@ -97,3 +97,24 @@ def test_names_are_data(call, name):
     assert call("read", path=name).data["text"] == "--two"
     assert call("search", pattern="--two").content == f"{name}:1:--two"
     assert name in [each["path"] for each in call("list", depth=2).data["entries"]]
+
+
+@pytest.mark.parametrize(("link", "target"), [(".env", "config/dev"), ("a/.aws", "../config")])
+def test_what_a_linked_secret_points_to(call, put, link, target):
+    file = put("config/dev", b"secret")
+    put("a/other", b"")
+    assert call("read", path="config/dev").success
+    os.symlink(target, link)
+    assert {each.error.kind for each in attempts(call, "config/dev")} == {"denied"}
+    assert call("search", pattern="secret").content == "No matches."
+    assert file.read_bytes() == b"secret"
+
+
+def test_read_only_modes_hold_for_root_too(call, put):
+    file = put("d/a", b"old")
+    file.chmod(0o444)
+    assert "read-only" in call("write", path="d/a", content="x").error.reason
+    assert "read-only" in call("edit", path="d/a", old="old", new="x").error.reason
+    file.parent.chmod(0o555)
+    assert all(call("write", path=path, content="x").is_error for path in ("d/b", "d/e/f"))
+    assert file.read_bytes() == b"old" and os.listdir("d") == ["a"]

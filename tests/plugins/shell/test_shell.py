@@ -208,3 +208,32 @@ def test_nothing_of_a_script_with_a_blocked_command_runs(project, run):
     assert '"uname -a"' in result.content
     assert not (project.folder / "ran").exists()
     assert run('echo "uname -a"', sandbox=rule).data["stdout"] == "uname -a\n"
+
+
+def test_the_description_tells_of_the_sandbox(open_shell):
+    (tool,) = open_shell().catalog
+    assert all(word in tool.description for word in ("sandbox", "/tmp", "git tools", "network"))
+
+
+OFFLINE = "echo 'Could not resolve host: a' >&2; false"
+
+
+@pytest.mark.parametrize(
+    ("command", "sandbox", "rule"),
+    [
+        ("echo >> tools.toml", "", "Only the workspace"),
+        ("touch .git/index", "", "git tools"),
+        ("cat .env", "", "masked"),
+        (OFFLINE, "", "network is off"),
+        (OFFLINE, "network = true", None),
+        ("./tools.toml", "", None),
+        ("touch .git/index; true", "", None),
+        ("echo Read-only file system >&2; false", "unconfined = true", None),
+    ],
+)
+def test_a_failure_names_the_rule_behind_it(project, open_shell, command, sandbox, rule):
+    project.write(".env", "")
+    result = open_shell(sandbox).call("shell", {"command": command})
+    hints = [line for line in result.content.splitlines() if line.startswith("[sandbox]")]
+    assert [rule in line for line in hints] == ([True] if rule else [])
+    assert "[sandbox]" not in result.data["stderr"]
