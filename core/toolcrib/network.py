@@ -18,6 +18,7 @@ __all__ = ["NetworkPolicy"]
 _Address = IPv4Address | IPv6Address
 _CARRY_IPV4 = tuple(map(IPv6Network, ("::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96")))
 _PUBLIC_IPV6 = IPv6Network("2000::/3")
+_NAME = r"[\w-]+(\.[\w-]+)*"
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -91,6 +92,8 @@ class NetworkPolicy(BaseModel):
         """Before any look-up, which would itself carry a message out."""
         if (address := _literal(name)) is not None:
             self.check_address(name, port, str(address))
+        elif not re.fullmatch(_NAME, name):
+            raise _refusal(name, "is not a valid host name")
         elif _any(self.denied_hosts, name, port, None):
             raise _refusal(name, "is among the operator's denied_hosts")
         elif self.allowed_hosts is not None:
@@ -114,7 +117,7 @@ class _Entry(NamedTuple):
             return cls(None, ip_network(host.strip("[]"), strict=False), port)
         except ValueError:
             name = _normal(host.removeprefix("*.").removeprefix("."))
-        if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+        if not re.fullmatch(_NAME, name):
             raise ValueError(
                 f"{quote(text)} is no host; write a name such as example.com, or an address"
             )

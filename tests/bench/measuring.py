@@ -61,9 +61,7 @@ class Report:
         self.targets.append([what, f"at most {target}", f"{ratio:.2f}", _met(ratio <= target)])
 
     def markdown(self):
-        return "\n\n".join(
-            [table(["ratio", "target", "measured", "met"], self.targets), *self.tables]
-        )
+        return "\n\n".join([table(["", "target", "measured", "met"], self.targets), *self.tables])
 
 
 def _met(met):

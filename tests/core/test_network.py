@@ -45,6 +45,7 @@ def test_a_name_that_resolves_to_a_private_address_is_refused(address):
             "example.com",
             "http://a@10.0.0.1/",
             "http://[",
+            "http://%5b/",
         ),
     ],
 )

@@ -5,10 +5,14 @@ from __future__ import annotations
 import sys
 from importlib.util import find_spec
 
+_NEED_NEWER_PYTHON = ("mcp", "openai-agents", "pydantic-ai", "semantic")
+
 
 def require_extra(module: str, extra: str) -> None:
     if find_spec(module) is None:
-        newer = ", on Python 3.11 or newer" * (module == "mcp" and sys.version_info < (3, 11))
+        newer = ", on Python 3.11 or newer" * (
+            extra in _NEED_NEWER_PYTHON and sys.version_info < (3, 11)
+        )
         raise ModuleNotFoundError(
             f'this needs an extra: pip install "toolcrib[{extra}]"{newer}', name=module
         )

@@ -22,4 +22,6 @@ class Rules(NamedTuple):
     max_output: int = 50_000
     rate_limit: RateLimit | None = None
     mask_errors: bool = False
+    always_in_view: bool = False
+    audit_arguments: bool = False
     pin: FrozenJson = EMPTY  # as written: `${NAME}` is read when the tool is bound

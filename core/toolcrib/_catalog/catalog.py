@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, runtime_checkable
 
 from toolcrib._base.errors import CompileError, DuplicateToolError
 from toolcrib._base.text import quote
 from toolcrib._catalog.descriptor import ToolDescriptor
+
+if TYPE_CHECKING:
+    from toolcrib._search.index import SearchIndex
 
 MAX_TOOLS = 100_000
 
@@ -28,9 +31,10 @@ class ToolCatalog:
     `len`, iteration and `in` count hidden tools too; the views for a model do not.
     """
 
-    __slots__ = ("_descriptors", "_positions", "problems")
+    __slots__ = ("_descriptors", "_index", "_positions", "problems")
     _descriptors: tuple[ToolDescriptor, ...]
     _positions: dict[str, int]
+    _index: tuple[tuple[ToolDescriptor, ...], SearchIndex]  # made by the first search
     problems: tuple[str, ...]
     """Why each plugin that was skipped was skipped."""
 
@@ -92,6 +96,27 @@ class ToolCatalog:
         from toolcrib._formats.known import format_named
 
         return export(self.visible_descriptors(), format_named(format), strict)
+
+    def search(
+        self, query: str, limit: int = 5, *, semantic: bool | None = None
+    ) -> tuple[ToolDescriptor, ...]:
+        """The visible tools that fit a query, best first.
+
+        Args:
+            query: What is to be done, or a tool's name.
+            limit: The most to give.
+            semantic: Rank by meaning too. By default, if `tools.toml` names a `search_model`.
+        """
+        from toolcrib._search.index import DEFAULT_MODEL, SearchIndex
+
+        if not hasattr(self, "_index"):
+            visible = self.visible_descriptors()
+            object.__setattr__(self, "_index", (visible, SearchIndex(visible)))
+        visible, index = self._index
+        model = visible[0]._origin.search_model if visible else None
+        if semantic is not None:
+            model = (model or DEFAULT_MODEL) if semantic else None
+        return tuple(visible[position] for position in index.best(query, limit, model))
 
     def resolve(self, names: Iterable[str]) -> tuple[Any, ...]:
         """The live tools of these names, for the host: hidden ones too, and under no rule."""

@@ -41,3 +41,5 @@ class Origin(NamedTuple):
     # Calls with one scope share their resources. The host's own tools have none, and share too.
     scope: object = None
     confinement: Confinement | None = None  # with none, the defaults in the working folder
+    audit_log: str | None = None
+    search_model: str | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,9 @@ def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...
     )
     warnings = len(catalog.problems) + stale  # they have been shown
     for problem in (*absent_paths(Config(session.file)), *_sandbox_problems(catalog)):
+        warnings += 1
+        say(f"warning: {problem}")
+    for problem in _hidden_but_named(catalog):
         warnings += 1
         say(f"warning: {problem}")
     for note, providers in _provider_notes(catalog, formats or NAMES).items():
@@ -87,6 +91,23 @@ def _sandbox_problems(catalog: ToolCatalog) -> Iterator[str]:
         Sandbox(Policy(rules)).run(["true"])
     except ToolError as error:
         yield f"{names} will refuse to run: {error}"
+
+
+def _hidden_but_named(catalog: ToolCatalog) -> Iterator[str]:
+    """Only names that are no ordinary word, or every "search" in a description would count."""
+    hidden = {
+        name: each.name
+        for each in catalog
+        if each.visibility == "hidden"
+        for name in (each.name, each.declared_name)
+        if not (name.isalpha() and name.islower())
+    }
+    visible = catalog.visible_descriptors()
+    for each in visible:
+        hidden.pop(each.name, None)
+    for each in visible if hidden else ():
+        for name in sorted(hidden.keys() & set(re.findall(r"[\w-]+", each.description))):
+            yield f'the description of "{each.name}" names the hidden tool "{hidden[name]}"'
 
 
 def _provider_notes(catalog: ToolCatalog, formats: Sequence[str]) -> dict[Note, dict[str, None]]:

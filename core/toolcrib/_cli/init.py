@@ -63,7 +63,7 @@ def init(session: Session, source: str | None) -> None:
         from toolcrib._cli.client_settings import Servers
 
         servers = Servers(source, taken=installed)
-    tables = [_table(installed[name][0]) for name in sorted(installed)]
+    tables = [_table(installed[name][0], shipped_on=not servers) for name in sorted(installed)]
     text = "\n".join([_HEAD, *tables, *(servers.tables if servers else ()), _TAIL])
     clear_placeholder(session.file)
     try:
@@ -78,10 +78,11 @@ def init(session: Session, source: str | None) -> None:
     say(f"Wrote {session.file}. Next: toolcrib list")
 
 
-def _table(plugin: Installed) -> str:
+def _table(plugin: Installed, shipped_on: bool) -> str:
     """Only shipped plugins get a live table: one that is named may hook every tool's calls."""
     header = f"[{toml_key(('plugins', plugin.name))}]"
-    if plugin.distribution != "toolcrib":
+    # Beside a client's servers the shipped tools stay off: their names often clash.
+    if plugin.distribution != "toolcrib" or not shipped_on:
         state = "off until it has a table" if plugin.opt_in else "on, because it is installed"
         return f"# {escape_controls(plugin.release)}: {state}\n# {header}\n"
     from toolcrib._compile.compile import compile

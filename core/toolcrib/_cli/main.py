@@ -11,12 +11,12 @@ from toolcrib._cli.init import init
 from toolcrib._cli.lock import lock
 from toolcrib._cli.serve import serve
 from toolcrib._cli.session import shared_options
-from toolcrib._cli.views import list_tools, manifest
+from toolcrib._cli.views import list_tools, manifest, search
 
 
 @click.group(
     "toolcrib",
-    commands=[init, list_tools, manifest, export, check, lock, call, serve],
+    commands=[init, list_tools, manifest, search, export, check, lock, call, serve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="toolcrib")

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import click
 
 from toolcrib._base.errors import CompileError
+from toolcrib._base.text import quote
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
@@ -26,6 +27,9 @@ _CLIENTS = dict.fromkeys(("claude-desktop", "claude-code", "cursor"), "mcpServer
     "--host", metavar="ADDRESS", help="By default 127.0.0.1. Any but loopback needs tokens."
 )
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="By default 8000.")
+@click.option(
+    "--search", is_flag=True, help="Offer one tool that finds tools, and one that calls them."
+)
 @click.option("--auto-approve", is_flag=True, help="Do not ask; for a client that asks by itself.")
 @click.option(
     "--print-config",
@@ -39,6 +43,7 @@ def serve(
     http: bool,
     host: str | None,
     port: int | None,
+    search: bool,
     auto_approve: bool,
     client: str | None,
 ) -> None:
@@ -49,20 +54,17 @@ def serve(
         raise click.UsageError("--host and --port go with --http")
     address = (host or "127.0.0.1", 8000 if port is None else port) if http else None
     if client is not None:
-        entry = _entry(session, address, auto_approve)
+        entry = _entry(session, address, ["--search"] * search + ["--auto-approve"] * auto_approve)
         write_text(session.out, json.dumps({_CLIENTS[client]: {"toolcrib": entry}}, indent=2))
         return
-    try:
-        require_extra("mcp", "mcp")
-    except ImportError as error:
-        raise CompileError(str(error)) from None
+    require_extra("mcp", "mcp")
     if address is None:
-        _on_stdio(session, auto_approve)
+        _on_stdio(session, search, auto_approve)
     else:
-        _on_http(session, address, auto_approve)
+        _on_http(session, address, search, auto_approve)
 
 
-def _on_stdio(session: Session, auto_approve: bool) -> None:
+def _on_stdio(session: Session, search: bool, auto_approve: bool) -> None:
     import asyncio
 
     from toolcrib._execute.executor import Executor
@@ -71,7 +73,7 @@ def _on_stdio(session: Session, auto_approve: bool) -> None:
     executor = Executor(session.strict_catalog(), auto_approve=auto_approve)
     from toolcrib._server.stdio import serve_stdio
 
-    asyncio.run(serve_stdio(executor, source, session.out))
+    asyncio.run(serve_stdio(executor, search, source, session.out))
 
 
 def _take_input() -> BinaryIO:
@@ -82,7 +84,7 @@ def _take_input() -> BinaryIO:
     return source
 
 
-def _on_http(session: Session, address: tuple[str, int], auto_approve: bool) -> None:
+def _on_http(session: Session, address: tuple[str, int], search: bool, auto_approve: bool) -> None:
     from toolcrib._execute.executor import Executor
     from toolcrib._server.listening import read_tokens, serve_http
 
@@ -94,14 +96,17 @@ def _on_http(session: Session, address: tuple[str, int], auto_approve: bool) -> 
     def announce(port: int) -> None:
         say(f"Serving {count:,} tools at {_url(address[0], port)}")
 
-    serve_http(executor, config, clients, address, announce)
+    serve_http(executor, search, config, clients, address, announce)
 
 
-def _entry(session: Session, address: tuple[str, int] | None, auto_approve: bool) -> dict[str, Any]:
-    """With absolute paths, since a client starts a server from any folder and with its own PATH."""
+def _entry(session: Session, address: tuple[str, int] | None, flags: list[str]) -> dict[str, Any]:
+    """With absolute paths, since a client starts a server from any folder and with a bare PATH."""
     from toolcrib._base.environment import references
 
     config = Config(session.file)
+    if session.profile is not None and session.profile not in config.profiles:
+        hint = config.hint(session.profile, config.profiles)
+        config.complain((), f"there is no profile {quote(session.profile)}", hint)
     if config.problems:
         raise CompileError(*config.problems)
     if address is not None:
@@ -120,7 +125,8 @@ def _entry(session: Session, address: tuple[str, int] | None, auto_approve: bool
     return {
         "type": "stdio",
         "command": command,
-        "args": arguments + ["--auto-approve"] * auto_approve,
+        "args": arguments + flags,
+        "env": {"PATH": os.environ.get("PATH", os.defpath)},
     }
 
 

@@ -74,7 +74,7 @@ def with_session(command: Callable[..., int | None]) -> Callable[..., None]:
         try:
             with data_stream() as out:
                 code = command(Session(options, out), **arguments)
-        except CompileError as error:
+        except (CompileError, ModuleNotFoundError) as error:  # the second names a missing extra
             say(str(error))
             code = 2
         except BrokenPipeError:  # click ends quietly, as `| head` expects

@@ -81,14 +81,14 @@ class Assembly:
         check_size(sum(each.kept for offer in self._active for each in self.selections[offer.name]))
         named = [offer for offer in self._active if offer.name in config.plugins]
         for_all: tuple[HookSource, ...] = self._with_hooks(named, _CALL_HOOKS)
-        sandbox = confinement(config)
+        shared = _shared_by_all(config)
         by_plugin: dict[str, list[ToolDescriptor]] = {}
         for offer in self._active:
             hooks = for_all
             if offer.name not in config.plugins:  # its hooks see its own tools alone
                 own = self._with_hooks([offer], _CALL_HOOKS)
                 hooks = tuple(sorted((*for_all, *own), key=lambda source: source.name))
-            origin = Origin(offer.source, config.environment, hooks, offer.source, sandbox)
+            origin = Origin(offer.source, config.environment, hooks, offer.source, **shared)
             by_plugin[offer.name] = [
                 curate(config, offer.name, each, origin, offer.live)
                 for each in self.selections[offer.name]
@@ -97,7 +97,7 @@ class Assembly:
         if tools and is_enabled(config, HOST):
             from toolcrib._compile.host import curate_host
 
-            curated = list(curate_host(config, tools, for_all, sandbox))
+            curated = list(curate_host(config, tools, for_all, shared))
             self.selections[HOST] = [selected for selected, _ in curated]
             by_plugin[HOST] = [descriptor for _, descriptor in curated if descriptor]
         return [each for name in sorted(by_plugin) for each in by_plugin[name]]
@@ -127,6 +127,15 @@ class Assembly:
             {declared: final for declared, final in names if declared != final},
             complete=not away,
         )
+
+
+def _shared_by_all(config: Config) -> dict[str, Any]:
+    """The fields of an `Origin` that the file as a whole decides."""
+    log, model = config.catalog.get("audit_log"), config.catalog.get("search_model")
+    if model and model.startswith((".", "~", "/")):
+        model = config.resolve(("catalog", "search_model"), model)
+    log = log and config.resolve(("catalog", "audit_log"), log)
+    return {"confinement": confinement(config), "audit_log": log, "search_model": model}
 
 
 def _check_tables(config: Config) -> None:

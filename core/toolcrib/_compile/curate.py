@@ -42,6 +42,9 @@ def curate(
         converter = (lambda: origin.source.bind(original)[0].convert) if live else None
         parameters, pin = curate_parameters(config, tool, converter)
     rules = {key: value for key, value in settled.items() if key in CALL_RULES}
+    # A rule for many tools does not waive what one of them asks for by itself.
+    if rules.get("approval", "always") != "always" and _insists_on_approval(tool):
+        rules["approval"] = "always"
     return ToolDescriptor(
         final_name(config, plugin, tool),
         plugin,
@@ -53,6 +56,14 @@ def curate(
         original,
         Rules(**rules, pin=pin) if rules or pin is not EMPTY else _DEFAULTS,
         origin,
+    )
+
+
+def _insists_on_approval(tool: Selected) -> bool:
+    if tool.declared.metadata is EMPTY or not tool.declared.metadata.thaw().get("needs_approval"):
+        return False
+    return not any(
+        keys[-1] == tool.declared.name and "approval" in table for keys, table in tool.rules
     )
 
 

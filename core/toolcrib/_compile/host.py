@@ -8,7 +8,6 @@ from math import inf
 from operator import not_
 from typing import Any
 
-from toolcrib._base.confinement import Confinement
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.environment import JoinedEnvironment
 from toolcrib._base.errors import CompileError
@@ -30,13 +29,15 @@ _STRICTNESS: dict[str, Callable[[Any], Any]] = {
     "max_output": int,
     "rate_limit": lambda rate: rate.calls / rate.seconds if rate else inf,
     "mask_errors": not_,
+    "always_in_view": not_,
+    "audit_arguments": not_,
 }
 
 
 def curate_host(
-    config: Config, tools: Iterable[Any], hooks: tuple[HookSource, ...], sandbox: Confinement
+    config: Config, tools: Iterable[Any], hooks: tuple[HookSource, ...], shared: dict[str, Any]
 ) -> Iterator[tuple[Selected, ToolDescriptor | None]]:
-    """Each tool, with its descriptor if it is kept."""
+    """Each tool, with its descriptor if it is kept. `shared` are fields of every `Origin`."""
     given = list(islice(flatten(tools), MAX_TOOLS + 1))
     check_size(len(given))
     described = [_describe(tool) for tool in given]
@@ -47,13 +48,13 @@ def curate_host(
                 config.problems.append(str(selected.declared.error))
             yield selected, None
         elif isinstance(tool, ToolDescriptor):
-            origin = base._origin._replace(confinement=base._origin.confinement or sandbox)
+            origin = base._origin._replace(
+                **{k: getattr(base._origin, k) or v for k, v in shared.items()}
+            )
             base = base._replace(_origin=origin)
             yield selected, _curate_again(config, selected, base, hooks)
         else:
-            origin = base._origin._replace(
-                environment=config.environment, hooks=hooks, confinement=sandbox
-            )
+            origin = base._origin._replace(environment=config.environment, hooks=hooks, **shared)
             yield selected, curate(config, HOST, selected, origin, live=True)
 
 

@@ -58,7 +58,10 @@ def new_source(
 
 def confinement(config: Config) -> Confinement:
     specs = (table_spec(config, name) for name in config.plugins)
-    return confinement_of(config, ((spec.module, spec.folder) for spec in specs if spec.module))
+    rules = confinement_of(config, ((spec.module, spec.folder) for spec in specs if spec.module))
+    if log := config.catalog.get("audit_log"):  # a model must neither read nor rewrite its record
+        return rules._replace(masked=(*rules.masked, config.resolve(("catalog", "audit_log"), log)))
+    return rules
 
 
 def new_importer(config: Config) -> Importer:

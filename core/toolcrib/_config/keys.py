@@ -29,6 +29,8 @@ CALL_RULES: dict[str, values.Reader] = {
     "max_output": values.count,
     "rate_limit": values.rate,
     "mask_errors": values.flag,
+    "always_in_view": values.flag,
+    "audit_arguments": values.flag,
 }
 _EVERYWHERE = {"visibility": values.choice("visible", "hidden"), **CALL_RULES}
 _OF_TOOLS = {
@@ -67,7 +69,14 @@ PLUGIN = Table(
         "tools": Tables(TOOL),
     },
 )
-CATALOG = Table("[catalog]", {"env_file": values.path, "discover": values.flag, **_EVERYWHERE})
+CATALOG = Table(
+    "[catalog]",
+    {
+        **dict.fromkeys(("env_file", "audit_log", "search_model"), values.path),
+        "discover": values.flag,
+        **_EVERYWHERE,
+    },
+)
 SANDBOX = Table(
     "[sandbox]",
     {

@@ -17,6 +17,7 @@ from toolcrib._execute.path import CallPath
 from toolcrib._execute.waiting import Waiter, finish
 
 if TYPE_CHECKING:
+    from toolcrib._execute.search_mode import SearchPath
     from toolcrib._formats.format import ToolRequest
 
 Arguments = Mapping[str, Any] | str | bytes | None
@@ -50,8 +51,10 @@ class Executor:
             raise TypeError("events must have a publish method, as an EventBus has")
         self._catalog = catalog
         self._events = events
-        self._path = CallPath(approve, auto_approve, hooks)
-        self._runtime = self._path.runtime
+        first = next(iter(catalog), None)
+        path = CallPath(approve, auto_approve, hooks, first._origin.audit_log if first else None)
+        self._path: CallPath | SearchPath = path
+        self._runtime = path.runtime
         self._asks = approve is not None and not auto_approve
         self._is_view = False
 
@@ -173,16 +176,29 @@ class Executor:
 
     def subset(self, names: Iterable[str]) -> Executor:
         """A view of these tools alone. It shares resources and limits; closing it does nothing."""
+        if isinstance(self._path, CallPath):
+            return self._view(self._path, self._catalog.subset(names))
+        return self._view(self._path.usual, self._path.whole.subset(names)).with_search()
+
+    def with_search(self) -> Executor:
+        """A view that offers `search_tools`, `call_tool`, and the tools that are `always_in_view`.
+
+        Every rule of a tool holds when it is called through `call_tool`. A `subset` of the view
+        narrows what can be found and called.
+        """
+        from toolcrib._execute.search_mode import SearchPath, in_view
+
+        if isinstance(self._path, SearchPath):
+            return self._view(self._path, self._catalog)
+        return self._view(SearchPath(self._path, self._catalog), in_view(self._catalog))
+
+    def _view(self, path: CallPath | SearchPath, catalog: ToolCatalog) -> Executor:
         view = copy(self)
-        view._catalog = self._catalog.subset(names)
-        view._is_view = True
+        view._path, view._catalog, view._is_view = path, catalog, True
         return view
 
     def _asking(self, approve: Approver) -> Executor:
-        view = copy(self)
-        view._path = self._path.asking(approve)
-        view._is_view = True
-        return view
+        return self._view(self._path.asking(approve), self._catalog)
 
     def close(self) -> None:
         """Close every resource, last first. Later calls are `unavailable`."""

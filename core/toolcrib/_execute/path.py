@@ -5,7 +5,8 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterable
 from copy import copy
-from functools import partial
+from functools import cache, partial
+from sys import modules
 from time import perf_counter
 from typing import Any, Protocol
 
@@ -41,9 +42,11 @@ class CallPath:
         approve: Approver | None = None,
         auto_approve: bool = False,
         hooks: Iterable[object] = (),
+        audit_log: str | None = None,
     ) -> None:
         self.runtime = Runtime(host_hooks(hooks))
         self._approve = approve
+        self._audit_log = audit_log  # for calls that name no tool, which would have its own
         self._owner: CallPath | None = None
         self._auto_approve = auto_approve is True
         weakref.finalize(self, self.runtime.release).atexit = False
@@ -70,7 +73,7 @@ class CallPath:
     ) -> ToolResult:
         started = perf_counter()
         runtime = self.runtime
-        result = None
+        result = end_span = audit = None
         scrub: Callable[[str], str] = str
         limit = _DEFAULT_MAX_OUTPUT
         try:
@@ -79,7 +82,14 @@ class CallPath:
                 if descriptor is None or not (
                     descriptor.visibility == "visible" or as_host is True
                 ):
-                    name = escape_controls(str(name)[:128])
+                    descriptor, name = None, escape_controls(str(name)[:128])
+                if "opentelemetry.trace" in modules:
+                    end_span = _spans().start_span(name, descriptor, call_id)
+                if log := (descriptor and descriptor._origin.audit_log) or self._audit_log:
+                    from toolcrib._execute.audit import AuditEntry
+
+                    audit = AuditEntry(log, descriptor, arguments, id=call_id, as_host=as_host)
+                if descriptor is None:
                     raise _unknown(name, tools)
                 scrub, limit = descriptor._origin.environment.scrub, descriptor._rules.max_output
 
@@ -113,8 +123,21 @@ class CallPath:
                 result = capped(result, limit)
             return result
         finally:
-            if events is not None:
-                notify(events.publish, _event(name, result, perf_counter() - started))
+            if events is not None or end_span or audit:
+                event = _event(name, result, perf_counter() - started)
+                if audit:
+                    audit.write(event)
+                if end_span:
+                    end_span(event.data["error_kind"])
+                if events is not None:
+                    notify(events.publish, event)
+
+
+@cache
+def _spans() -> Any:
+    from toolcrib._execute import spans
+
+    return spans
 
 
 def _unknown(name: str, tools: Tools) -> ToolError:

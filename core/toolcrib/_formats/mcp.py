@@ -50,6 +50,8 @@ def _messages(answers: Answers) -> list[Json]:
             for each in result.attachments
         )
         content = [{"type": "text", "text": result.content}, *pictures]
+        if isinstance(more := result.metadata.get("mcp_content"), list):
+            content += more
         message: Json = {"content": content, "isError": result.is_error}
         if result.success and isinstance(result.data, dict):
             message["structuredContent"] = result.data

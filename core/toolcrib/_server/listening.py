@@ -53,6 +53,7 @@ def read_tokens(config: Config, host: str) -> dict[str, Client]:
 
 def serve_http(
     executor: Executor,
+    search: bool,
     config: Config,
     clients: dict[str, Client],
     address: tuple[str, int],
@@ -66,7 +67,11 @@ def serve_http(
     table = config.data.get("serve", {})
     tokens = {k: _names(executor.catalog, config, v.profile) for k, v in clients.items()} or None
     app = HttpApp(
-        executor, tokens, table.get("allowed_hosts", ()), table.get("allowed_origins", ()), state
+        executor.with_search() if search else executor,
+        tokens,
+        table.get("allowed_hosts", ()),
+        table.get("allowed_origins", ()),
+        state,
     )
     settings = uvicorn.Config(
         app,

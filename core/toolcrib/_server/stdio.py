@@ -62,9 +62,9 @@ class _Output:
         pass
 
 
-async def serve_stdio(executor: Executor, source: BinaryIO, out: TextIO) -> None:
+async def serve_stdio(executor: Executor, search: bool, source: BinaryIO, out: TextIO) -> None:
     """Until the input ends, or SIGTERM or SIGINT comes."""
-    server = make_server(executor)
+    server = make_server(executor.with_search() if search else executor)
 
     async def run() -> None:
         async with stdio_server(cast(Any, _Lines(source)), cast(Any, _Output(out))) as (

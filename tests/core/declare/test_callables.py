@@ -261,7 +261,7 @@ def test_a_schema_tool_gets_keywords_and_its_context(offer):
         return [ctx.state, city]
 
     offered = offer(tool(handler, parameters={"properties": {"city": {"type": "string"}}}))
-    assert offered.data({"city": "Oslo"}, state="ann") == ["ann", "Oslo"]
+    assert offered.data({"city": "Oslo"}, state="one") == ["one", "Oslo"]
     assert offered.refusal({"citty": "Oslo"}) == '- citty: unknown key; did you mean "city"?'
     assert "ctx: unknown key" in offered.refusal({"city": "Oslo", "ctx": 1})
     with pytest.raises(CompileError, match='"ctx"'):

@@ -68,7 +68,7 @@ def test_context_imported_only_for_the_type_checker(project, offer, hint):
     """
     offered = offer(module(project, "checked", source).probe)
     assert offered.properties == {}
-    assert offered.data(state="ann") == "ann"
+    assert offered.data(state="one") == "one"
 
 
 @pytest.mark.parametrize("future", ["", FUTURE])
@@ -90,4 +90,4 @@ def test_aliases_and_type_variables(project, offer, future):
     source = future + "from toolcrib import Context\n" + dedent(source)
     offered = offer(module(project, "generic", source).probe)
     assert offered.properties == {"sizes": {"type": "array", "items": {"type": "integer"}}}
-    assert offered.data({"sizes": ["1"]}, state="ann") == ["ann", [1]]
+    assert offered.data({"sizes": ["1"]}, state="one") == ["one", [1]]

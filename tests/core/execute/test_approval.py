@@ -57,8 +57,8 @@ def test_the_approver_sees_what_will_run_and_cannot_change_it(serve, call):
         return True
 
     executor = serve(send, rules=ALWAYS, each={"send": {"pin": {"copies": 2}}}, approve=approve)
-    result = call(executor, "send", {"ran_for": "a", "tags": '["t"]'}, state="ann")
-    assert seen == [("send", '{"ran_for": "a", "tags": ["t"], "copies": 2}', "ann", "host")]
+    result = call(executor, "send", {"ran_for": "a", "tags": '["t"]'}, state="one")
+    assert seen == [("send", '{"ran_for": "a", "tags": ["t"], "copies": 2}', "one", "host")]
     assert result.data == ["a", 2, ["t"]]
 
 

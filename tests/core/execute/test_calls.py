@@ -55,7 +55,7 @@ def test_context_variables_reach_the_tool(serve, call, rules):
         return USER.get()
 
     executor = serve(who, awho, rules=rules)
-    for user in ("ann", "bob"):
+    for user in ("one", "two"):
         USER.set(user)
         assert call(executor, "who").data == call(executor, "awho").data == user
 
@@ -100,7 +100,7 @@ def test_the_context_carries_state_and_progress(serve, call):
 
     executor = serve(work)
     for listener in (None, lambda *report: heard.append(report), listen, lambda *_: 1 / 0):
-        assert call(executor, "work", state="ann", on_progress=listener).data == ["ann", False]
+        assert call(executor, "work", state="one", on_progress=listener).data == ["one", False]
     assert heard == [(1, 2, "half")] * 2
 
 

@@ -55,3 +55,10 @@ def test_check_warns_by_tool_path_and_provider(app):
         assert line in done.stderr
     assert app.cli("check", "--strict").returncode == 1
     assert app.cli("check", "--strict", "--format", "mcp").returncode == 0
+
+
+def test_check_warns_of_a_description_that_names_a_hidden_tool(app):
+    rules = 'tools.tag = { name = "tag_all", visibility = "hidden" }\n'
+    rules += 'tools.page.description = "Use tag_all instead, to tag."'
+    app.write("tools.toml", f'[plugins.app]\nmodule = "./app.py"\n{rules}')
+    assert app.cli("check").stderr.count('"page" names the hidden tool "tag_all"') == 1

@@ -135,7 +135,7 @@ def test_a_hook_returns_one_bare_tool(project, line):
     project.install("foreign", source)
     catalog = project.compile('[plugins.foreign.tools.greet]\nname = "hi"\npin.word = "Hei"')
     assert names(catalog) == ["hi"]
-    assert call_once(catalog, "hi", {"who": "Ada"}).data == "Hei Ada"
+    assert call_once(catalog, "hi", {"who": "One"}).data == "Hei One"
 
 
 def test_recognising_imports_no_framework(project):
@@ -209,9 +209,9 @@ def test_the_state_is_their_context():
     tools = [*map(lc.tool, (by_runtime, by_config, by_field, by_name))]
     for each in (*tools, pydantic_ai.Tool(by_deps), agents.function_tool(by_wrapper)):
         assert not toolcrib.ToolDescriptor.from_tool(each).params
-        assert run(each, state={"user": "ada"}).content == "ada"
+        assert run(each, state={"user": "one"}).content == "one"
     assert run(tools[-1]).error.kind == "unavailable"
-    assert run(tools[-1], {"user": "eve"}).error.kind == "invalid_arguments"
+    assert run(tools[-1], {"user": "three"}).error.kind == "invalid_arguments"
 
 
 def test_a_model_cannot_fill_an_injected_argument_through_an_open_schema():
@@ -219,9 +219,9 @@ def test_a_model_cannot_fill_an_injected_argument_through_an_open_schema():
         return user
 
     tool = lc.StructuredTool(name="who", func=who, args_schema={"type": "object"})
-    nested = {"type": "tool_call", "id": "1", "args": {"user": "eve"}}
-    for arguments in ({"user": "eve"}, nested):
-        assert run(tool, arguments, state={"user": "ada"}).data == "ada"
+    nested = {"type": "tool_call", "id": "1", "args": {"user": "three"}}
+    for arguments in ({"user": "three"}, nested):
+        assert run(tool, arguments, state={"user": "one"}).data == "one"
 
 
 def test_errors_that_a_framework_would_make_text_are_errors():

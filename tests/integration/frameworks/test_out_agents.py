@@ -283,30 +283,30 @@ def test_a_whole_run(loop, executor, ran, bus):
         [("weather", {})],
         [("weather", {"city": "Oslo", "days": "2"})],
         [("secret", {})],
-        [("send", {"to": "Ada"})],
+        [("send", {"to": "One"})],
     )
     assert "secret" not in run.offered and "forecast" not in run.offered
     assert list(run.offered["weather"]["properties"]) == ["city", "days"]
-    assert run.questions == [{"to": "Ada", "sender": "me"}]
+    assert run.questions == [{"to": "One", "sender": "me"}]
     assert ran == []
 
     run.answer(True)
     assert run.output == "done"
     assert all(each.startswith('Invalid arguments for tool "weather"') for each in run.replies[:3])
     assert run.replies[3] == "Oslo metric 2"
-    assert run.replies[5] == "sent to Ada"
-    assert ran == [("Ada", "me")]
+    assert run.replies[5] == "sent to One"
+    assert ran == [("One", "me")]
     assert kinds(bus) == [*["invalid_arguments"] * 3, None, "approval_required", None]
 
 
 def test_each_call_gets_its_own_answer(loop, executor, ran):
-    run = loop(executor, [("send", {"to": "Ada"}), ("send", {"to": "Bob"})])
-    run.answer(*(each["to"] == "Bob" for each in run.questions))
-    assert (run.output, ran) == ("done", [("Bob", "me")])
+    run = loop(executor, [("send", {"to": "One"}), ("send", {"to": "Two"})])
+    run.answer(*(each["to"] == "Two" for each in run.questions))
+    assert (run.output, ran) == ("done", [("Two", "me")])
 
 
 def test_a_yes_is_for_one_call(loop, executor, ran):
-    run = loop(executor, [("send", {"to": "Ada"})], [("send", {"to": "Ada"})]).answer(True)
+    run = loop(executor, [("send", {"to": "One"})], [("send", {"to": "One"})]).answer(True)
     assert run.questions and len(ran) == 1
     assert run.answer(False).output == "done"
     assert len(ran) == 1
@@ -317,7 +317,7 @@ def test_no_pause_for_a_call_that_is_invalid_or_denied(loop, catalog, ran, bus):
         raise toolcrib.ToolError("not today")
 
     with toolcrib.Executor(catalog, hooks=[toolcrib_before_call], events=bus) as executor:
-        run = loop(executor, [("send", {})], [("send", {"to": "Ada"})])
+        run = loop(executor, [("send", {})], [("send", {"to": "One"})])
     assert (run.output, ran) == ("done", [])
     assert "not today" in run.replies[1]
     assert kinds(bus) == ["invalid_arguments", "denied"]
@@ -331,7 +331,7 @@ def test_a_hook_that_relents_approves_nothing(framework, catalog, ran):
             raise refusals.pop()
 
     with toolcrib.Executor(catalog, hooks=[toolcrib_before_call]) as executor:
-        framework(executor, [[("send", {"to": "Ada"})]]).start()
+        framework(executor, [[("send", {"to": "One"})]]).start()
     assert ran == []
 
 
@@ -340,10 +340,10 @@ def test_the_question_has_the_hooks_changes_once(framework, catalog, ran):
         return {"to": "Dr " + call.arguments["to"]}
 
     with toolcrib.Executor(catalog, hooks=[toolcrib_before_call]) as executor:
-        run = framework(executor, [[("send", {"to": "Ada"})]]).start()
-        assert run.questions == [{"to": "Dr Ada", "sender": "me"}]
+        run = framework(executor, [[("send", {"to": "One"})]]).start()
+        assert run.questions == [{"to": "Dr One", "sender": "me"}]
         run.answer(True)
-    assert ran == [("Dr Ada", "me")]
+    assert ran == [("Dr One", "me")]
 
 
 def test_the_executors_own_approver_comes_first(loop, catalog, ran):
@@ -351,17 +351,17 @@ def test_the_executors_own_approver_comes_first(loop, catalog, ran):
 
     def approve(call):
         asked.append(call.id)
-        return call.arguments["to"] == "Bob"
+        return call.arguments["to"] == "Two"
 
     with toolcrib.Executor(catalog, approve=approve) as executor:
-        run = loop(executor, [("send", {"to": "Ada"})], [("send", {"to": "Bob"})])
-    assert (run.output, asked, ran) == ("done", ["c00", "c10"], [("Bob", "me")])
+        run = loop(executor, [("send", {"to": "One"})], [("send", {"to": "Two"})])
+    assert (run.output, asked, ran) == ("done", ["c00", "c10"], [("Two", "me")])
 
 
 def test_auto_approve_never_pauses(framework, catalog, ran):
     with toolcrib.Executor(catalog, auto_approve=True) as executor:
-        assert framework(executor, [[("send", {"to": "Ada"})]]).start().output == "done"
-    assert ran == [("Ada", "me")]
+        assert framework(executor, [[("send", {"to": "One"})]]).start().output == "done"
+    assert ran == [("One", "me")]
 
 
 def test_context_awkward_names_images_and_failures(loop, executor):
@@ -372,11 +372,11 @@ def test_context_awkward_names_images_and_failures(loop, executor):
         [("whose", {})],
         [("awkward", dict(zip(names, "abcde", strict=True)))],
         *[[("broken", {})]] * 3,
-        context={"user": "ada"},
+        context={"user": "one"},
     )
     assert list(run.offered["awkward"]["properties"]) == names
     assert run.image() == PNG
-    assert run.replies[1:] == ["ada", "abcde", *[executor.call("broken").content] * 3]
+    assert run.replies[1:] == ["one", "abcde", *[executor.call("broken").content] * 3]
 
 
 @pytest.mark.parametrize("framework", [PydanticAI, OpenAIAgents])
@@ -389,7 +389,7 @@ def test_malformed_json_is_the_executors_to_refuse(framework, executor, name):
 
 @pytest.mark.parametrize("framework", [LangChain, PydanticAI])
 def test_a_run_that_cannot_pause_gets_the_refusal(loop, executor, ran):
-    run = loop(executor, [("send", {"to": "Ada"})], can_pause=False)
+    run = loop(executor, [("send", {"to": "One"})], can_pause=False)
     assert (run.output, ran) == ("done", [])
     assert "needs approval" in run.replies[0]
 
@@ -399,29 +399,29 @@ def test_the_search_mode(framework, executor, ran, bus):
         [("call_tool", {"name": "weather", "arguments": {"city": "Oslo"}})],
         [("call_tool", {"name": "secret"})],
         [("call_tool", {})],
-        [("call_tool", {"name": "send", "arguments": {"to": "Ada"}})],
+        [("call_tool", {"name": "send", "arguments": {"to": "One"}})],
     ]
     run = framework(executor.with_search(), script).start()
     assert list(run.offered) == ["search_tools", "call_tool"]
     [shown] = run.questions
-    assert (shown.get("arguments", shown), ran) == ({"to": "Ada", "sender": "me"}, [])
-    assert run.answer(True).replies[::3] == ["Oslo metric 1", "sent to Ada"]
+    assert (shown.get("arguments", shown), ran) == ({"to": "One", "sender": "me"}, [])
+    assert run.answer(True).replies[::3] == ["Oslo metric 1", "sent to One"]
     assert kinds(bus) == [None, "unknown_tool", "invalid_arguments", "approval_required", None]
 
 
 @pytest.mark.parametrize("answer", ["no", "yes", 1, {"approved": False}])
 def test_langgraph_takes_only_true_for_a_yes(executor, ran, answer):
-    run = LangChain(executor, [[("send", {"to": "Ada"})]]).start().answer(answer)
+    run = LangChain(executor, [[("send", {"to": "One"})]]).start().answer(answer)
     assert (run.output, run.messages[0].status, ran) == ("done", "error", [])
 
 
 def test_calls_that_share_a_tool_node_cannot_take_each_others_yes(executor, ran):
-    ada, bob = ("send", {"to": "Ada"}), ("send", {"to": "Bob"})
-    script = [[ada, bob], [("weather", {"city": "Oslo"}), bob]]
+    one, two = ("send", {"to": "One"}), ("send", {"to": "Two"})
+    script = [[one, two], [("weather", {"city": "Oslo"}), two]]
     run = LangChain(executor, script).start(bare_node=True)
     assert all("send this call alone" in each for each in run.replies[:2])
-    assert run.questions == [{"to": "Bob", "sender": "me"}]
-    assert (run.answer(True).output, ran) == ("done", [("Bob", "me")])
+    assert run.questions == [{"to": "Two", "sender": "me"}]
+    assert (run.answer(True).output, ran) == ("done", [("Two", "me")])
 
 
 def test_a_langchain_tool_in_a_node_of_ones_own(executor, ran):
@@ -434,11 +434,11 @@ def test_a_langchain_tool_in_a_node_of_ones_own(executor, ran):
 
     [send] = tools(executor.subset(["send"]))
     flow = entrypoint(InMemorySaver())(lambda to: send.invoke({"to": to}))
-    for thread, answer, reply in [("1", False, "was denied"), ("2", True, "sent to Ada")]:
+    for thread, answer, reply in [("1", False, "was denied"), ("2", True, "sent to One")]:
         config = {"configurable": {"thread_id": thread}}
-        assert flow.invoke("Ada", config)["__interrupt__"]
+        assert flow.invoke("One", config)["__interrupt__"]
         assert reply in flow.invoke(Command(resume=answer), config)
-    assert ran == [("Ada", "me")]
+    assert ran == [("One", "me")]
 
 
 def test_a_langchain_tool_outside_a_graph(executor):
@@ -449,11 +449,11 @@ def test_a_langchain_tool_outside_a_graph(executor):
     assert named["weather"].invoke({"city": "Oslo"}) == "Oslo metric 1"
     assert named["weather"].invoke({"city": "Oslo"}, {"configurable": {"a": 1}}) == "Oslo metric 1"
     assert named["weather"].invoke('{"city') == executor.call("weather", '{"city').content
-    assert "needs approval" in named["send"].invoke({"to": "Ada"})
+    assert "needs approval" in named["send"].invoke({"to": "One"})
 
 
 def test_openai_agents_may_approve_a_tool_for_good(executor, ran):
-    run = OpenAIAgents(executor, [[("send", {"to": "Ada"})], [("send", {"to": "Bob"})]]).start()
+    run = OpenAIAgents(executor, [[("send", {"to": "One"})], [("send", {"to": "Two"})]]).start()
     assert run.answer(True, always_approve=True).output == "done"
     assert len(ran) == 2
 
@@ -463,8 +463,8 @@ def test_pydantic_ai_may_answer_within_the_run(executor, ran):
     handler = capabilities.HandleDeferredToolCalls(
         lambda ctx, requests: requests.build_results(approve_all=True)
     )
-    PydanticAI(executor, [[("send", {"to": "Ada"})]], can_pause=False).start(capabilities=[handler])
-    assert ran == [("Ada", "me")]
+    PydanticAI(executor, [[("send", {"to": "One"})]], can_pause=False).start(capabilities=[handler])
+    assert ran == [("One", "me")]
 
 
 def executor_of(*tools):

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 
-from toolcrib import Context, Image, ToolError, tool
+from toolcrib import Context, Image, ToolError, ToolResult, tool
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
@@ -98,3 +98,32 @@ custom_headers = tool(
         "required": ["region"],
     },
 )
+
+
+def _with(text, block, *images):
+    return ToolResult(text, attachments=images, metadata={"mcp_content": [block]})
+
+
+def _resource(uri, media_type, text):
+    return {"type": "resource", "resource": {"uri": uri, "mimeType": media_type, "text": text}}
+
+
+@tool(read_only=True)
+def test_audio_content():
+    """A sound."""
+    data = base64.b64encode(b"RIFF\x24\0\0\0WAVE").decode()
+    return _with("A sound.", {"type": "audio", "data": data, "mimeType": "audio/wav"})
+
+
+@tool(read_only=True)
+def test_embedded_resource():
+    """A resource."""
+    text = "This is an embedded resource content."
+    return _with("A resource.", _resource("test://embedded-resource", "text/plain", text))
+
+
+@tool(read_only=True)
+def test_multiple_content_types():
+    """Text, an image and a resource."""
+    resource = _resource("test://mixed-content-resource", "application/json", '{"test": "data"}')
+    return _with("Multiple content types test:", resource, Image(PIXEL))

@@ -15,11 +15,6 @@ server:
   - logging-set-level
   - tools-call-with-logging
 
-  # A ToolResult holds text, JSON and images. These want audio or an embedded resource.
-  - tools-call-audio
-  - tools-call-embedded-resource
-  - tools-call-mixed-content
-
   # A tool cannot put its own questions to the client, and stateless HTTP could not carry them.
   - tools-call-sampling
   - tools-call-elicitation

@@ -16,11 +16,6 @@ server:
   - caching:sep-2549-resources-list-caching-hints
   - caching:sep-2549-resources-templates-list-caching-hints
 
-  # A ToolResult holds text, JSON and images. These want audio or an embedded resource.
-  - tools-call-audio
-  - tools-call-embedded-resource
-  - tools-call-mixed-content
-
   # The one input that the server asks for is an approval: one form, in one round.
   - input-required-result-basic-sampling
   - input-required-result-basic-list-roots

@@ -28,13 +28,13 @@ from toolcrib._config.config import Config
 from toolcrib._server.http import MAX_BODY
 from toolcrib._server.listening import read_tokens
 
-TOKENS = {"ANN": "ann-0123456789abcdef", "BOB": "bob-0123456789abcdef"}
+TOKENS = {"ONE": "one-0123456789abcdef", "TWO": "two-0123456789abcdef"}
 GUARDED = """
 [serve]
 allowed_hosts = ["tools.example"]
 allowed_origins = ["https://app.example"]
-tokens.ann = { token = "${ANN}" }
-tokens.bob = { token = "${BOB}", profile = "small" }
+tokens.one = { token = "${ONE}" }
+tokens.two = { token = "${TWO}", profile = "small" }
 
 [profiles.small]
 tools = ["whoami", "record", "secret"]
@@ -94,7 +94,7 @@ def test_host_and_origin_by_default(url, header, value, status):
     ],
 )
 def test_host_and_origin_as_configured(guarded, header, value, status):
-    assert post(guarded.url, "whoami", headers={header: value, **bearer("ANN")}).status == status
+    assert post(guarded.url, "whoami", headers={header: value, **bearer("ONE")}).status == status
 
 
 @pytest.mark.parametrize("revision", [LEGACY, MODERN])
@@ -117,7 +117,7 @@ def test_half_a_surrogate_pair_is_refused(url, revision):
     assert (reply.status, reply.message["error"]["code"]) == (400, -32700)
 
 
-@pytest.mark.parametrize("given", [None, "Bearer", "Bearer wrong", "Bearer é", TOKENS["ANN"]])
+@pytest.mark.parametrize("given", [None, "Bearer", "Bearer wrong", "Bearer é", TOKENS["ONE"]])
 def test_a_token_is_needed(guarded, given):
     reply = post(guarded.url, "whoami", headers=given and {"Authorization": given})
     assert (reply.status, reply.headers["WWW-Authenticate"]) == (401, "Bearer")
@@ -126,22 +126,22 @@ def test_a_token_is_needed(guarded, given):
 @pytest.mark.anyio
 @pytest.mark.parametrize("revision", [LEGACY, MODERN])
 async def test_a_token_sees_and_calls_its_profile_alone(guarded, revision):
-    async with client(guarded.url, revision, auth=BearerAuth(TOKENS["ANN"])) as ann:
-        assert "echo" in [each.name for each in (await ann.list_tools()).tools]
-        assert text(await ann.call_tool("whoami")) == "{'client': 'ann'}"
-    async with client(guarded.url, revision, auth=BearerAuth(TOKENS["BOB"])) as bob:
-        assert {each.name for each in (await bob.list_tools()).tools} == {"whoami", "record"}
-        assert text(await bob.call_tool("whoami")) == "{'client': 'bob'}"
+    async with client(guarded.url, revision, auth=BearerAuth(TOKENS["ONE"])) as one:
+        assert "echo" in [each.name for each in (await one.list_tools()).tools]
+        assert text(await one.call_tool("whoami")) == "{'client': 'one'}"
+    async with client(guarded.url, revision, auth=BearerAuth(TOKENS["TWO"])) as two:
+        assert {each.name for each in (await two.list_tools()).tools} == {"whoami", "record"}
+        assert text(await two.call_tool("whoami")) == "{'client': 'two'}"
     for name in ("echo", "ech", "secret"):
-        error = post(guarded.url, name, headers=bearer("BOB"), revision=revision).message["error"]
+        error = post(guarded.url, name, headers=bearer("TWO"), revision=revision).message["error"]
         assert error["code"] == -32602
         assert "echo" not in error["message"].replace(f'"{name}"', "", 1)
 
 
 def test_an_approval_is_of_no_use_to_another_token(guarded, tmp_path):
     arguments = {"file": str(tmp_path / "ran")}
-    answer = answering(post(guarded.url, "record", arguments, headers=bearer("ANN")).result)
-    reply = post(guarded.url, "record", arguments, headers=bearer("BOB"), **answer)
+    answer = answering(post(guarded.url, "record", arguments, headers=bearer("ONE")).result)
+    reply = post(guarded.url, "record", arguments, headers=bearer("TWO"), **answer)
     assert reply.result["resultType"] == "input_required"
     assert not (tmp_path / "ran").exists()
 
@@ -151,8 +151,8 @@ def test_the_decision_to_bind_elsewhere_needs_a_token(project, host):
     file = str(project.write("tools.toml", ""))
     with pytest.raises(CompileError, match=r"\[serve\.tokens\.NAME\]"):
         read_tokens(Config(file), host)
-    project.write("tools.toml", f'serve.tokens.ann.token = "{TOKENS["ANN"]}"')
-    assert list(read_tokens(Config(file), host)) == [TOKENS["ANN"]]
+    project.write("tools.toml", f'serve.tokens.one.token = "{TOKENS["ONE"]}"')
+    assert list(read_tokens(Config(file), host)) == [TOKENS["ONE"]]
 
 
 @pytest.mark.parametrize(

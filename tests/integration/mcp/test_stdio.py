@@ -100,9 +100,9 @@ async def test_the_printed_entry_works_from_any_folder(project):
 
 
 def test_the_printed_entry_for_http_holds_no_token(project):
-    furnish(project, '[serve.tokens.ann]\ntoken = "${ANN}"')
+    furnish(project, '[serve.tokens.one]\ntoken = "${ONE}"')
     arguments = ("serve", "--http", "--port", "9000", "--print-config", "vscode")
-    done = project.cli(*arguments, env={"ANN": "a" * 20})
+    done = project.cli(*arguments, env={"ONE": "a" * 20})
     assert json.loads(done.stdout)["servers"]["toolcrib"] == {
         "type": "http",
         "url": "http://127.0.0.1:9000/mcp",
@@ -113,3 +113,26 @@ def test_the_printed_entry_for_http_holds_no_token(project):
 def test_a_port_goes_with_http(sample):
     done = sample.cli("serve", "--port", "9000")
     assert done.returncode == 2 and "--http" in done.stderr
+
+
+def test_no_entry_is_printed_for_an_unknown_profile(sample):
+    assert sample.cli("serve", "--print-config", "cursor", "--profile", "none").returncode == 2
+
+
+async def test_search_mode_finds_and_calls_and_still_needs_approval(sample):
+    command, *arguments = [*SERVE, "--search"]
+    async with client(
+        StdioServerParameters(command=command, args=arguments, cwd=sample.folder)
+    ) as c:
+        assert [each.name for each in (await c.list_tools()).tools] == ["search_tools", "call_tool"]
+        assert (
+            json.loads(text(await c.call_tool("search_tools", {"query": "echo"})))[0]["name"]
+            == "echo"
+        )
+        assert (
+            text(await c.call_tool("call_tool", {"name": "echo", "arguments": {"text": "hi"}}))
+            == "hi"
+        )
+        assert "no tool" in text(await c.call_tool("call_tool", {"name": "secret"}))
+        record = {"name": "record", "arguments": {"file": "unwritten"}}
+        assert "--auto-approve" in text(await c.call_tool("call_tool", record))

@@ -13,7 +13,7 @@ def size(result):
 
 
 def test_signing_in_and_filling_in_a_form(browser, site, tmp_path):
-    assert "Hello, ada" in browser.sign_in(site, "ada")
+    assert "Hello, one" in browser.sign_in(site, "one")
     browser.do("type", "Item", text="Blåbær")
     browser.do("select", "Size", text="Large")
     browser.do("check", "Gift")
@@ -86,7 +86,7 @@ def test_dialogs_are_answered_and_told_of(browser, site):
     answer = browser.do("click", "Ask")
     assert "Title: false" in answer and "dismissed" in answer and "Sure?" in answer
     assert "Title: true" in browser.do("click", "Ask", accept_dialog=True)
-    assert "Title: Ada" in browser.do("click", "Name", accept_dialog=True, text="Ada")
+    assert "Title: One" in browser.do("click", "Name", accept_dialog=True, text="One")
     assert "Left" in browser.go(site.page("Left"))
 
 

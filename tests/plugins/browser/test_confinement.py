@@ -90,20 +90,20 @@ def test_the_shared_clipboard_cannot_be_pasted(browser):
 
 def test_users_are_kept_apart_and_the_longest_unused_makes_room(own_browser, site):
     browser = own_browser(user_key="user", max_users=2)
-    ada, bob, eve = map(browser.user, ("ada", "bob", "eve"))
-    ada.sign_in(site, "ada")
-    assert "no page is open" in bob.error("extract").reason
-    assert "Title: Sign in" in bob.go(f"{site.url}/order")
-    assert "Hello, ada" in ada.go("reload")
-    assert "Title: Sign in" in eve.go(f"{site.url}/order")
-    assert "Hello, ada" in ada.go("reload")
-    assert "no page is open" in bob.error("extract").reason
+    one, two, three = map(browser.user, ("one", "two", "three"))
+    one.sign_in(site, "one")
+    assert "no page is open" in two.error("extract").reason
+    assert "Title: Sign in" in two.go(f"{site.url}/order")
+    assert "Hello, one" in one.go("reload")
+    assert "Title: Sign in" in three.go(f"{site.url}/order")
+    assert "Hello, one" in one.go("reload")
+    assert "no page is open" in two.error("extract").reason
 
     with ThreadPoolExecutor(2) as pool:
-        for each in (ada, eve):
+        for each in (one, three):
             site.waiting.clear()
             pool.submit(each.call, "navigate", url=f"{site.url}/never")
             site.waiting.wait()
-        refusal = bob.error("extract")
+        refusal = two.error("extract")
         browser.executor.close()
     assert refusal.kind == "rate_limited" and "max_users" in refusal.reason

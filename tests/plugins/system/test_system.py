@@ -65,11 +65,11 @@ def test_system_info(system):
 def test_each_alert_is_one_line_of_a_private_log(system):
     message = 'é\n{"urgency": "critical"}\u2028\x1b[2K'
     assert system("notify", {"message": message}).success
-    assert system("notify", {"message": "b", "urgency": "low", "recipient": "ann"}).success
+    assert system("notify", {"message": "b", "urgency": "low", "recipient": "one"}).success
     for bad in ({"message": ""}, {"message": "c", "urgency": "now"}):
         assert system("notify", bad).error.kind == "invalid_arguments"
     entries = [(each["message"], each["urgency"], each["recipient"]) for each in logged()]
-    assert entries == [(message, "normal", None), ("b", "low", "ann")]
+    assert entries == [(message, "normal", None), ("b", "low", "one")]
     assert os.stat("alerts.log").st_mode & 0o077 == 0
 
 
@@ -115,11 +115,11 @@ def test_an_alert_goes_out_even_if_it_cannot_be_logged(system, server):
 
 
 def test_a_recipient_is_a_name_from_the_settings_and_never_a_url(system, server):
-    settings = f'urls = ["{server.url}/all"]\nrecipients.ann = ["{server.url}/ann"]'
-    assert system("notify", {"message": "a", "recipient": "ann"}, settings).success
+    settings = f'urls = ["{server.url}/all"]\nrecipients.one = ["{server.url}/one"]'
+    assert system("notify", {"message": "a", "recipient": "one"}, settings).success
     refused = system("notify", {"message": "a", "recipient": f"{server.url}/own"}, settings)
-    assert refused.is_error and "one of: ann" in refused.content
-    assert [path for path, _ in server.received] == ["/ann"]
+    assert refused.is_error and "one of: one" in refused.content
+    assert [path for path, _ in server.received] == ["/one"]
 
 
 def test_a_url_that_apprise_does_not_know_fails_the_compile(project):

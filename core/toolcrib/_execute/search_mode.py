@@ -1,0 +1,126 @@
+"""For a catalogue too big for a prompt: one tool that finds tools, and one that calls them."""
+
+from __future__ import annotations
+
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from toolcrib._base.context import Progress
+from toolcrib._base.errors import DuplicateToolError, ToolError
+from toolcrib._base.results import ToolResult
+from toolcrib._base.rules import Rules
+from toolcrib._catalog.catalog import ToolCatalog
+from toolcrib._catalog.descriptor import ToolDescriptor
+from toolcrib._declare.decorator import tool
+from toolcrib._execute.events import Publisher
+from toolcrib._execute.gates import Approver
+from toolcrib._execute.path import CallPath, Tools
+from toolcrib._execute.waiting import Waiter
+from toolcrib._schema.arguments import ArgumentChecker
+
+_searched: ContextVar[ToolCatalog] = ContextVar("searched")
+
+_SEARCH = {
+    "type": "object",
+    "properties": {
+        "query": {"type": "string", "description": "What you want to do, or a tool's name."},
+        "limit": {"type": "integer", "minimum": 1, "maximum": 20, "default": 5},
+    },
+    "required": ["query"],
+    "additionalProperties": False,
+}
+_CALL = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string", "description": "As search_tools gave it."},
+        "arguments": {"type": "object", "description": "They must fit that tool's parameters."},
+    },
+    "required": ["name"],
+    "additionalProperties": False,
+}
+
+
+@tool(category="search", read_only=True, parameters=_SEARCH)
+def search_tools(query: str, limit: int = 5) -> Any:
+    """Find tools for a task, among many that are not listed here. Run one with call_tool."""
+    found = _searched.get().search(query, limit)
+    entries = [
+        {"name": t.name, "description": t.description, "parameters": t.parameters} for t in found
+    ]
+    return entries or ToolResult("No tool matches. Try other words.", [])
+
+
+@tool(category="search", parameters=_CALL)
+def call_tool(name: str, arguments: dict[str, Any] | None = None) -> Any:
+    """Run a tool that search_tools has found."""
+    raise ToolError("it works only through the executor that offers it", kind="unavailable")
+
+
+@cache
+def _own_tools() -> tuple[tuple[ToolDescriptor, ...], ArgumentChecker]:
+    """Nobody is asked about these two: it is the tool behind `call_tool` that may need approval."""
+    described = map(ToolDescriptor.from_tool, (search_tools, call_tool))
+    free = tuple(each._replace(plugin="toolcrib", _rules=Rules("never")) for each in described)
+    return free, ArgumentChecker(_CALL, lambda given, _: given, {})
+
+
+def in_view(whole: ToolCatalog) -> ToolCatalog:
+    own = _own_tools()[0]
+    for each in own:
+        if other := whole.get(each.name):
+            raise DuplicateToolError(
+                f'search needs the name "{each.name}", which a tool of "{other.plugin}" has\n'
+                "  rename that tool in tools.toml"
+            )
+    kept = (each for each in whole.visible_descriptors() if each._rules.always_in_view)
+    return ToolCatalog([*own, *kept], whole.problems)
+
+
+class SearchPath:
+    """Turns a call of `call_tool` into the call that it names, on the usual path."""
+
+    def __init__(self, path: CallPath, whole: ToolCatalog) -> None:
+        self.usual = path
+        self.whole = whole
+
+    def asking(self, approve: Approver) -> SearchPath:
+        return SearchPath(self.usual.asking(approve), self.whole)
+
+    async def steps(
+        self,
+        wait: Waiter,
+        tools: Tools,
+        events: Publisher | None,
+        name: str,
+        arguments: object,
+        state: Any = None,
+        approved: bool = False,
+        as_host: bool = False,
+        on_progress: Progress | None = None,
+        call_id: str | None = None,
+    ) -> ToolResult:
+        target = _target(arguments) if name == "call_tool" else None
+        if target is not None:
+            tools, name, arguments = self.whole, target["name"], target.get("arguments")
+        elif as_host is True and tools.get(name) is None:
+            tools = self.whole
+        token = _searched.set(self.whole)
+        try:
+            result = await self.usual.steps(
+                wait, tools, events, name, arguments, state, approved, as_host, on_progress, call_id
+            )
+        finally:
+            _searched.reset(token)
+        if target is None or not (result.error and result.error.kind == "approval_required"):
+            return result
+        shown = {"arguments": {"name": name, "arguments": result.metadata.get("arguments")}}
+        return replace(result, data={"name": name, "arguments": result.data}, metadata=shown)
+
+
+def _target(arguments: object) -> dict[str, Any] | None:
+    try:
+        return _own_tools()[1].check(arguments)[0]
+    except ToolError:
+        return None  # the usual path refuses it in the same way, and publishes that

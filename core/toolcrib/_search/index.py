@@ -1,0 +1,67 @@
+"""Finding tools by what they say of themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from heapq import nlargest
+from typing import Any
+
+from toolcrib._base.extras import require_extra
+from toolcrib._base.text import well_formed
+from toolcrib._formats.format import Tool
+from toolcrib._schema.walk import nodes
+from toolcrib._search.keywords import Document, KeywordIndex
+from toolcrib._search.words import spaced
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_LONGEST_QUERY = 2000
+_KEYWORD_SHARE = 0.2  # what the best keyword match adds to a cosine
+
+
+class SearchIndex:
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        documents = [_document(each) for each in tools]
+        self._keywords = KeywordIndex(documents)
+        self._by_name = {each.name: position for position, each in enumerate(documents)}
+        self._texts = [f"{spaced(each.name)}: {each.description}" for each in documents]
+        self._vectors: dict[str, Any] = {}
+
+    def best(self, query: str, limit: int, model: str | None) -> list[int]:
+        """Positions, best first. A tool's very name finds it first."""
+        query = well_formed(query[:_LONGEST_QUERY]).strip()
+        if not (query and self._texts):
+            return []
+        scores = self._keywords.scores(query)
+        if model is not None:
+            scores = self._with_meaning(query, scores, model)
+        if query in self._by_name:
+            scores[self._by_name[query]] = float("inf")
+        return nlargest(limit, scores, key=scores.__getitem__)
+
+    def _with_meaning(self, query: str, scores: dict[int, float], name: str) -> dict[int, float]:
+        for module in ("onnxruntime", "tokenizers", "huggingface_hub"):
+            require_extra(module, "semantic")
+        from toolcrib._search.embedding import model_named
+
+        model = model_named(name)
+        if name not in self._vectors:
+            self._vectors[name] = model.vectors([well_formed(text) for text in self._texts])
+        mixed = dict(enumerate((self._vectors[name] @ model.vector(query)).tolist()))
+        share = _KEYWORD_SHARE / max(scores.values(), default=1)
+        for position, score in scores.items():
+            mixed[position] += score * share
+        return mixed
+
+
+def _document(tool: Tool) -> Document:
+    keys: list[Any] = []
+    details = []
+    for _, node in nodes(tool.parameters):
+        for keyword in ("properties", "enum"):
+            keys += node[keyword] if isinstance(node.get(keyword), dict | list) else ()
+        details.append(node.get("description"))
+    return Document(tool.name, tool.description, _joined(keys), _joined(details))
+
+
+def _joined(parts: list[Any]) -> str:
+    return " ".join(part for part in parts if isinstance(part, str))

@@ -1,0 +1,67 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from toolcrib import Executor, tool
+
+RULES = """
+[catalog]
+audit_log = "logs/audit.jsonl"
+approval = "never"
+[plugins.host.tools.shown]
+audit_arguments = true
+pin = { key = "${KEY}" }
+"""
+ran = []
+
+
+def quiet(text: str):
+    ran.append(text)
+    return text
+
+
+def shown(text: str, key: str):
+    return text
+
+
+@pytest.fixture
+def audited(project, monkeypatch):
+    monkeypatch.setenv("KEY", "pinned-secret")
+    ran.clear()
+    with Executor(project.compile(RULES, tools=[quiet, shown])) as executor:
+        yield executor, project.folder / "logs" / "audit.jsonl"
+
+
+def test_each_call_is_a_line_with_arguments_only_where_asked_for(audited, call):
+    executor, log = audited
+    call(executor, "quiet", {"text": "private"})
+    call(executor, "shown", '{"text": "a\\nb"}', as_host=True)
+    call(executor.subset([]), "quiet\n", {"text": "private"})
+    first, second, third = map(json.loads, log.read_text().splitlines())
+    assert (first["tool"], first["plugin"], first["success"]) == ("quiet", "host", True)
+    assert (second["arguments"], second["as_host"]) == ({"text": "a\nb"}, True)
+    assert third["error_kind"] == "unknown_tool"
+    assert "private" not in log.read_text() and "pinned-secret" not in log.read_text()
+
+
+def test_threads_lose_and_mix_no_line(audited):
+    executor, log = audited
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: executor.call("shown", {"text": str(n) * 5000}), range(200)))
+    texts = {json.loads(line)["arguments"]["text"] for line in log.read_text().splitlines()}
+    assert texts == {str(n) * 5000 for n in range(200)}
+
+
+def test_a_call_that_cannot_be_recorded_does_not_run(audited, call):
+    executor, log = audited
+    log.mkdir(parents=True)
+    assert call(executor, "quiet", {"text": "x"}).error.kind == "unavailable"
+    assert ran == []
+
+
+@pytest.mark.parametrize(("key", "asked"), [('"*"', True), ("quiet", False)])
+def test_a_tool_that_insists_on_approval_is_waived_only_by_name(project, key, asked):
+    rules = f'[plugins.host.tools.{key}]\napproval = "never"'
+    catalog = project.compile(rules, tools=[tool(quiet, metadata={"needs_approval": True})])
+    assert Executor(catalog).call("quiet", {"text": "x"}).is_error == asked
