@@ -87,10 +87,8 @@ def _attached(attachment: Any) -> Image | str:
     """A URL is only named: fetching it would pass by the rules for the network."""
     if not (attachment.content or attachment.path):
         return f"[attachment: {attachment.url}]"
-    kind = (
-        attachment.type
-        or llm.Attachment(path=attachment.path, content=attachment.content).resolve_type()
-    )
+    local: Any = llm.Attachment(path=attachment.path, content=attachment.content)
+    kind = attachment.type or local.resolve_type()
     if not str(kind).startswith("image/"):
         return f"[attachment left out: {kind}]"
     return Image(attachment.content or Path(attachment.path).read_bytes(), kind)

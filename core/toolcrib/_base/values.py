@@ -86,7 +86,9 @@ class PlainCopier:
                 continue
             used += len(key) + 4
             try:
-                copy[key] = self.copy(item, level + 1)
+                copy[key] = (
+                    self._array(item, level + 1) if kind is list else self.copy(item, level + 1)
+                )
             except NotJson as error:
                 error.path = (key, *error.path)
                 raise

@@ -30,6 +30,7 @@ class ArgumentChecker:
         self, schema: Schema, convert: Convert, pins: Arguments, reserved: Collection[str] = ()
     ) -> None:
         self._validator = Validator(schema)
+        self._is_valid = self._validator.is_valid
         self._convert = convert
         self._pins = pins
         self._forbidden = frozenset({*pins, *reserved})
@@ -44,10 +45,10 @@ class ArgumentChecker:
             if intruders:
                 given = {key: value for key, value in given.items() if key not in intruders}
             whole = {**given, **copy_json(self._pins)} if self._pins else given
-            valid = self._validator.is_valid(whole)
+            valid = self._is_valid(whole)
             if not valid or copier.saw_whole_float:
                 mended = repair(self._validator, whole, copier.saw_whole_float)
-                if self._validator.is_valid(mended):
+                if self._is_valid(mended):
                     whole, valid = mended, True
                 elif not valid:
                     whole = mended

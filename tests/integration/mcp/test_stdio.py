@@ -119,6 +119,7 @@ def test_no_entry_is_printed_for_an_unknown_profile(sample):
     assert sample.cli("serve", "--print-config", "cursor", "--profile", "none").returncode == 2
 
 
+@pytest.mark.anyio
 async def test_search_mode_finds_and_calls_and_still_needs_approval(sample):
     command, *arguments = [*SERVE, "--search"]
     async with client(

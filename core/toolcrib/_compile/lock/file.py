@@ -52,7 +52,7 @@ def read_lock(path: str) -> Lock:
         if version != VERSION:
             raise ValueError("it has no format version, so it is no lock of toolcrib's")
         _check_shape(lock)
-        if "\\ud" in text or "\\uD" in text:
+        if "\\" in text and re.search(r"\\u[dD]", text):
             json.dumps(lock, ensure_ascii=False).encode()  # raises for half a surrogate pair
     except NewerLock:
         raise
