@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...]) -> int:
     """Report every mistake, and what a provider would refuse or lose."""
     from toolcrib._compile.lock.load import load
+    from toolcrib._execute.search_mode import check_search_model
 
     catalog, stale = (
         (load(session.file, profile=session.profile), False) if offline else _live(session)
@@ -43,6 +44,7 @@ def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...
     for problem in (*absent_paths(Config(session.file)), *_sandbox_problems(catalog)):
         warnings += 1
         say(f"warning: {problem}")
+    check_search_model(catalog)
     for problem in _hidden_but_named(catalog):
         warnings += 1
         say(f"warning: {problem}")

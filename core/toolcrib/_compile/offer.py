@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from toolcrib._base.confinement import Confinement
@@ -60,7 +61,9 @@ def confinement(config: Config) -> Confinement:
     specs = (table_spec(config, name) for name in config.plugins)
     rules = confinement_of(config, ((spec.module, spec.folder) for spec in specs if spec.module))
     if log := config.catalog.get("audit_log"):  # a model must neither read nor rewrite its record
-        return rules._replace(masked=(*rules.masked, config.resolve(("catalog", "audit_log"), log)))
+        path = config.resolve(("catalog", "audit_log"), log)
+        rotated = f"{os.path.basename(path)}[.-]*"
+        return rules._replace(masked=(*rules.masked, path, rotated))
     return rules
 
 

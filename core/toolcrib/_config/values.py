@@ -62,6 +62,8 @@ def path(value: Any) -> str:
     written = word(os.fspath(value) if isinstance(value, os.PathLike) else value)
     if re.search(r"[\x00-\x1f\x7f]", written):
         raise _backslash(written)
+    if "${" in written:
+        raise BadValue("is a path, in which ${NAME} is not read", "write the path itself")
     return written
 
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
 from datetime import datetime, timezone
 from typing import Any
 
-from toolcrib._base.environment import map_text
 from toolcrib._base.errors import ToolError
 from toolcrib._base.log import logger
 from toolcrib._base.values import NotJson, OverLimit, PlainCopier, parse_json
 from toolcrib._catalog.descriptor import ToolDescriptor
 from toolcrib._execute.events import Event
+from toolcrib._execute.output import scrubbed
 
 _FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
@@ -26,8 +25,9 @@ class AuditEntry:
     ) -> None:
         """Raises `ToolError` if the log cannot be opened: a call must not run unrecorded."""
         self._facts = {"plugin": tool and tool.plugin, **facts}
+        self._tool = tool
         if tool is not None and tool._rules.audit_arguments:
-            self._facts["arguments"] = _as_sent(arguments, tool._origin.environment.scrub)
+            self._facts["arguments"] = _as_sent(arguments)
         try:
             try:
                 self._file = os.open(path, _FLAGS, 0o600)
@@ -39,6 +39,10 @@ class AuditEntry:
             raise ToolError(reason, kind="unavailable") from None
 
     def write(self, event: Event) -> None:
+        if self._tool is not None and "arguments" in self._facts:
+            # Only now: from a lock, the secrets are not known before the tool is bound.
+            scrub = self._tool._origin.environment.scrub
+            self._facts["arguments"] = scrubbed(self._facts["arguments"], scrub)
         time = datetime.fromtimestamp(event.timestamp, timezone.utc).isoformat(
             timespec="milliseconds"
         )
@@ -53,9 +57,9 @@ class AuditEntry:
             os.close(self._file)
 
 
-def _as_sent(arguments: object, scrub: Callable[[str], str]) -> Any:
+def _as_sent(arguments: object) -> Any:
     try:
         value = parse_json(arguments) if isinstance(arguments, str | bytes) else arguments
-        return map_text(PlainCopier().copy({} if value is None else value), scrub)
+        return PlainCopier().copy({} if value is None else value)
     except (NotJson, OverLimit):
-        return scrub(arguments[:10_000]) if isinstance(arguments, str) else None
+        return arguments[:10_000] if isinstance(arguments, str) else None

@@ -51,8 +51,8 @@ class Executor:
             raise TypeError("events must have a publish method, as an EventBus has")
         self._catalog = catalog
         self._events = events
-        first = next(iter(catalog), None)
-        path = CallPath(approve, auto_approve, hooks, first._origin.audit_log if first else None)
+        audit_log = next(filter(None, (each._origin.audit_log for each in catalog)), None)
+        path = CallPath(approve, auto_approve, hooks, audit_log)
         self._path: CallPath | SearchPath = path
         self._runtime = path.runtime
         self._asks = approve is not None and not auto_approve

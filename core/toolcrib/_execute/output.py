@@ -30,19 +30,19 @@ _WORDING: dict[ErrorKind, str] = {
 def failure(tool: str, error: ToolError, scrub: Callable[[str], str] = str) -> ToolResult:
     reason = well_formed(scrub(error.reason))
     try:
-        data = _scrubbed(_as_json(error.data)[0], scrub)
+        data = scrubbed(_as_json(error.data)[0], scrub)
     except ToolError:
         data = None
     content = _WORDING[error.kind].format(tool=tool, reason=reason)
     return ToolResult(content, data, error=ToolFailure(error.kind, tool, reason))
 
 
-def _scrubbed(value: Any, scrub: Callable[[str], str]) -> Any:
+def scrubbed(value: Any, scrub: Callable[[str], str]) -> Any:
     """Keys and numbers too: a value from the environment may have become either."""
     if isinstance(value, dict):
-        return {scrub(key): _scrubbed(item, scrub) for key, item in value.items()}
+        return {scrub(key): scrubbed(item, scrub) for key, item in value.items()}
     if isinstance(value, list):
-        return [_scrubbed(item, scrub) for item in value]
+        return [scrubbed(item, scrub) for item in value]
     if value is None or isinstance(value, bool):
         return value
     clean = scrub(text := str(value))
@@ -88,7 +88,7 @@ def _checked(result: ToolResult, tool: str, scrub: Callable[[str], str]) -> Tool
     data, text = _as_json(result.data)
     metadata = _as_json(dict(result.metadata))[0] if result.metadata else {}
     if error is not None:
-        metadata = _scrubbed(metadata, scrub)
+        metadata = scrubbed(metadata, scrub)
         worded = failure(tool, ToolError(error.reason, kind=error.kind, data=data), scrub)
         content, data, error = scrub(content) or worded.content, worded.data, worded.error
     elif not content:

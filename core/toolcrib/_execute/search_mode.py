@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any
 
 from toolcrib._base.context import Progress
 from toolcrib._base.errors import DuplicateToolError, ToolError
+from toolcrib._base.extras import require_extra
 from toolcrib._base.results import ToolResult
 from toolcrib._base.rules import Rules
 from toolcrib._catalog.catalog import ToolCatalog
@@ -22,6 +24,7 @@ from toolcrib._schema.arguments import ArgumentChecker
 
 _searched: ContextVar[ToolCatalog] = ContextVar("searched")
 
+_OUT_OF_PLACE = "it works only through the executor that `with_search` gives"
 _SEARCH = {
     "type": "object",
     "properties": {
@@ -45,17 +48,22 @@ _CALL = {
 @tool(category="search", read_only=True, parameters=_SEARCH)
 def search_tools(query: str, limit: int = 5) -> Any:
     """Find tools for a task, among many that are not listed here. Run one with call_tool."""
-    found = _searched.get().search(query, limit)
+    if (catalog := _searched.get(None)) is None:
+        raise ToolError(_OUT_OF_PLACE, kind="unavailable")
     entries = [
-        {"name": t.name, "description": t.description, "parameters": t.parameters} for t in found
+        {"name": each.name, "description": each.description, "parameters": each.parameters}
+        for each in catalog.search(query, limit)
     ]
+    # Half a schema is of no use, so the output cap must not be what shortens the answer.
+    while len(entries) > 1 and len(json.dumps(entries, ensure_ascii=False)) > Rules().max_output:
+        entries.pop()
     return entries or ToolResult("No tool matches. Try other words.", [])
 
 
 @tool(category="search", parameters=_CALL)
 def call_tool(name: str, arguments: dict[str, Any] | None = None) -> Any:
     """Run a tool that search_tools has found."""
-    raise ToolError("it works only through the executor that offers it", kind="unavailable")
+    raise ToolError(_OUT_OF_PLACE, kind="unavailable")
 
 
 @cache
@@ -66,6 +74,12 @@ def _own_tools() -> tuple[tuple[ToolDescriptor, ...], ArgumentChecker]:
     return free, ArgumentChecker(_CALL, lambda given, _: given, {})
 
 
+def check_search_model(catalog: ToolCatalog) -> None:
+    """The operator should hear of a missing extra, and not the model at its first search."""
+    if any(each._origin.search_model for each in catalog):
+        require_extra("onnxruntime", "semantic")
+
+
 def in_view(whole: ToolCatalog) -> ToolCatalog:
     own = _own_tools()[0]
     for each in own:
@@ -74,6 +88,7 @@ def in_view(whole: ToolCatalog) -> ToolCatalog:
                 f'search needs the name "{each.name}", which a tool of "{other.plugin}" has\n'
                 "  rename that tool in tools.toml"
             )
+    check_search_model(whole)
     kept = (each for each in whole.visible_descriptors() if each._rules.always_in_view)
     return ToolCatalog([*own, *kept], whole.problems)
 
@@ -113,6 +128,9 @@ class SearchPath:
             )
         finally:
             _searched.reset(token)
+        if target is None and result.error and result.error.kind == "unknown_tool":
+            advice = "A tool that is not listed is found with search_tools, and run with call_tool."
+            return replace(result, content=f"{result.content} {advice}")
         if target is None or not (result.error and result.error.kind == "approval_required"):
             return result
         shown = {"arguments": {"name": name, "arguments": result.metadata.get("arguments")}}

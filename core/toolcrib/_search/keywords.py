@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from math import log
 from typing import NamedTuple
 
-from toolcrib._search.words import terms
+from toolcrib._search.words import query_terms, terms
 
 _SATURATION = 1.2
 _BY_LENGTH = 0.6
@@ -27,7 +27,7 @@ class KeywordIndex:
     def __init__(self, documents: Sequence[Document]) -> None:
         counts: defaultdict[str, dict[int, float]] = defaultdict(dict)
         for field, weight in enumerate(_WEIGHTS):
-            each = [terms(document[field]) for document in documents]
+            each = [terms(document[field], every=field == 0) for document in documents]
             usual = sum(map(len, each)) / max(len(each), 1) or 1
             for position, found in enumerate(each):
                 share = weight / (1 - _BY_LENGTH + _BY_LENGTH * len(found) / usual)
@@ -42,7 +42,7 @@ class KeywordIndex:
         """By position, for the documents that share a term with the query."""
         scores: dict[int, float] = {}
         so_far = scores.get
-        for term in dict.fromkeys(terms(query)):
+        for term in dict.fromkeys(query_terms(query)):
             for position, weight in self._postings.get(term, ()):
                 scores[position] = so_far(position, 0.0) + weight
         return scores

@@ -31,15 +31,21 @@ def spaced(name: str) -> str:
     return re.sub(r"[\W_]+", " ", _HUMP.sub(" ", name))
 
 
-def terms(text: str) -> list[str]:
+def terms(text: str, every: bool = False) -> list[str]:
+    """`every` keeps filler words and numbers, as a name needs: `help`, `http_404`."""
     found: list[str] = []
     for run, word in _WORD.findall(_HUMP.sub(" ", unicodedata.normalize("NFKC", text))):
         if run:  # with no dictionary, each character and each pair stands for a word
             found += run
             found += map("".join, pairwise(run))
         elif len(word) <= _LONGEST_WORD:
-            found += _terms_of(word)
+            found += _terms_of(word) or (word.casefold(),) * every
     return found
+
+
+def query_terms(query: str) -> list[str]:
+    """A short number is most often an argument, and a long one may be part of a name."""
+    return [*terms(query), *re.findall(r"\d{3,}", query)] or terms(query, every=True)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -65,3 +65,26 @@ def test_a_tool_that_insists_on_approval_is_waived_only_by_name(project, key, as
     rules = f'[plugins.host.tools.{key}]\napproval = "never"'
     catalog = project.compile(rules, tools=[tool(quiet, metadata={"needs_approval": True})])
     assert Executor(catalog).call("quiet", {"text": "x"}).is_error == asked
+
+
+def test_a_secret_is_hidden_in_the_first_call_from_a_lock_too(project, monkeypatch):
+    monkeypatch.setenv("KEY", "pinned-secret")
+    project.write("app.py", "import toolcrib\n@toolcrib.tool\ndef shown(text: dict, key: str): ...")
+    project.write("tools.toml", RULES.replace("host", "app") + '[plugins.app]\nmodule = "./app.py"')
+    assert project.cli("lock").returncode == 0
+    assert project.cli("call", "shown", 'text={"a": "pinned-secret"}').returncode == 0
+    assert project.cli("call", "shown", '{"text": {"pinned-secret": 1}}').returncode == 0
+    assert (project.folder / "logs" / "audit.jsonl").read_text().count("${KEY}") == 2
+
+
+def test_no_model_reaches_the_log_or_a_rotated_one(project):
+    catalog = project.compile(RULES + "[plugins.files]")
+    with Executor(catalog) as executor:
+        for name in ("audit.jsonl", "audit.jsonl.1"):
+            project.write(f"logs/{name}", "")
+            assert executor.call("file_read", {"path": f"logs/{name}"}).error.kind == "denied"
+
+
+def test_a_path_does_not_take_a_variable(project):
+    (problem,) = project.problems('[catalog]\naudit_log = "${LOGS}/audit.jsonl"')
+    assert "is not read" in problem

@@ -29,6 +29,9 @@ TOOLS = [
     named("honyaku", "文章を日本語に翻訳します"),
     named("cafes", "Find a café."),
     named("now", ""),
+    named("http_404", "An error page."),
+    named("http_500", "An error page."),
+    named("help", ""),
     named("launch_rockets", "Launch the rockets.", visibility="hidden"),
     paint,
 ]
@@ -46,6 +49,8 @@ CATALOG = ToolCatalog.from_tools(TOOLS)
         ("something crimson", "paint"),
         ("a partition", "paint"),
         ("now", "now"),
+        ("error 500", "http_500"),
+        ("Help", "help"),
         ("weather \ud800" + "x" * 1_000_000, "weather_forecast"),
     ],
     ids=lambda value: ascii(value[:20]),
@@ -99,6 +104,8 @@ def test_search_mode_offers_two_tools_and_those_kept_in_view(searching):
     assert [each.name for each in view.catalog] == ["search_tools", "call_tool", "now"]
     assert view.call("now").content == "now"
     assert view.call("paint", PAINT["arguments"]).error.kind == "unknown_tool"
+    assert "call_tool" in view.call("paint").content
+    assert Executor(view.catalog).call("search_tools", {"query": "x"}).error.kind == "unavailable"
     (found,) = asyncio.run(view.acall("search_tools", {"query": "teal"})).data
     assert (found["name"], list(found["parameters"]["properties"])) == ("paint", ["colour", "wall"])
 
@@ -124,6 +131,16 @@ def test_a_hidden_tool_or_one_outside_a_subset_leaves_no_trace(searching):
         )
     assert narrowed.call("search_tools", {"query": "teal rockets"}).data == []
     assert "rockets" not in view.call("call_tool", {"name": "launch_rocket"}).content
+
+
+def test_long_answers_lose_whole_tools_and_stay_json():
+    long = [named(f"tool{n}", "Paint. " * 3000) for n in range(5)]
+    result = (
+        Executor(ToolCatalog.from_tools(long))
+        .with_search()
+        .call("search_tools", {"query": "paint"})
+    )
+    assert len(json.loads(result.content)) == 2
 
 
 def test_a_tool_with_one_of_the_two_names_is_a_clash():
