@@ -14,7 +14,7 @@ async def toolcrib_tools(settings: Settings, ctx: Context) -> list[Any]:
         newer = ", on Python 3.11 or newer" if sys.version_info < (3, 11) else ""
         raise ToolError(f'it needs an extra: pip install "toolcrib[mcp]"{newer}')
     from toolcrib_mcp.connection import Connection
-    from toolcrib_mcp.tools import declare
+    from toolcrib_mcp.tools import can_run, declare
 
     definitions = await ctx.resource(Connection, settings).definitions()
-    return [declare(each, settings) for each in definitions]
+    return [declare(each, settings) for each in definitions if can_run(each)]

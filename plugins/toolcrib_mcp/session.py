@@ -1,6 +1,7 @@
 """One run of a server, or one user's connection to it. It lives on the connection's loop."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -25,6 +26,12 @@ _SECONDS_TO_RESPOND = 3  # for a request that needs no work
 _SECONDS_TO_BELIEVE = 1
 _MOST_LISTINGS = 3  # in a row, for a server that announces a change during each
 _NOT_REPEATED = "the call may have had its effect, and was not repeated; the next one reconnects"
+# As the system, a shell, Node and Python say it.
+_MISSING_FILE = re.compile(r"(?i)no such file|ENOENT|: not found|cannot find|no module named")
+_OUT_OF_VIEW = (
+    "If its table has isolate = true, a file outside the sandbox's view seems missing: "
+    "add its folder to [sandbox] readable"
+)
 
 
 class Session:
@@ -130,6 +137,8 @@ class Session:
             late = isinstance(error, TimeoutError)
             cause = f"no answer within {seconds:g} s (start_timeout)" if late else _cause(error)
             reason = self._log.after(f"the server did not list its tools: {cause}")
+            if self._settings.command and _MISSING_FILE.search(reason):
+                reason += f"\n{_OUT_OF_VIEW}"
             raise ToolError(reason, kind="unavailable") from None
         self.has_listed, self._listed_at = True, anyio.current_time()
         return found

@@ -11,6 +11,15 @@ from toolcrib_mcp.settings import Settings
 from toolcrib_mcp.wire import Json
 
 
+def can_run(definition: Json) -> bool:
+    if definition["needsTask"]:
+        logging.getLogger("toolcrib.mcp").warning(
+            "the tool %r is not offered: its server runs it only as a task, which is not supported",
+            definition["name"],
+        )
+    return not definition["needsTask"]
+
+
 def declare(definition: Json, settings: Settings) -> Any:
     name, hints = definition["name"], definition["annotations"]
     # A server may give a parameter any name, so the context takes one that its schema lacks.

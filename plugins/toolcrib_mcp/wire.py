@@ -56,6 +56,7 @@ def _definition(entry: Json) -> Json:
         "inputSchema": {"type": "object"} if parameters is None else parameters,
         "outputSchema": entry.get("outputSchema"),
         "annotations": {**mapping(entry.get("annotations")), **title},
+        "needsTask": mapping(entry.get("execution")).get("taskSupport") == "required",
     }
 
 

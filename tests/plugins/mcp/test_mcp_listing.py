@@ -57,6 +57,25 @@ def test_a_bad_output_schema_costs_only_itself(any_server):
     assert call_once(catalog, "echo").success
 
 
+def test_a_tool_that_runs_only_as_a_task_is_not_offered(any_server, caplog):
+    support = {"echo": "required", "steps": "optional", "wait": "forbidden"}
+    any_server.plan(tools={k: {"execution": {"taskSupport": v}} for k, v in support.items()})
+    assert support.keys() - set(names(any_server.compile())) == {"echo"}
+    assert "'echo' is not offered" in caplog.text and "only as a task" in caplog.text
+
+
+@pytest.mark.parametrize("missing", ["program", "script"])
+def test_an_isolated_server_out_of_view_points_to_readable(server, missing):
+    program = server.project.root / "elsewhere" / "serve"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S server.py\n')
+    program.chmod(0o755)
+    command, *args = [str(program)] if missing == "program" else ["/bin/sh", str(program)]
+    table = server.table("isolate = true", command=command, args=args)
+    assert "[sandbox] readable" in server.project.problems(table)[0]
+    assert "echo" in server.project.compile(f'{table}[sandbox]\nreadable = ["{program.parent}"]')
+
+
 def test_a_tool_with_a_bad_input_schema_can_be_left_out(server):
     server.plan(tools={"echo": {"inputSchema": {"type": "array"}}})
     (problem,) = server.project.problems(server.table())
