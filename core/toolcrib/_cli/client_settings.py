@@ -1,4 +1,4 @@
-"""`init --from`: an MCP client's JSON settings as tables, with no secret copied."""
+"""`init --from`: an MCP client's JSON settings as tables, with variables for its secrets."""
 
 from __future__ import annotations
 
@@ -11,17 +11,13 @@ from toolcrib._base.errors import CompileError
 from toolcrib._base.files import read_text
 from toolcrib._base.text import escape_controls, quote, well_formed
 from toolcrib._base.values import MIB
+from toolcrib._cli.secret_parts import SCHEME, names_secret, secret_parts
 from toolcrib._config.layer import toml_key
 from toolcrib._schema.refs import free_name
 
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|pwd|auth|credential|cookie|sig|(\b|_)pat\b")
 _HARMLESS = re.compile(
     r"(?i)|true|false|yes|no|on|off|\d{1,6}|debug|info|warn(ing)?|error|production|development"
     r"|utf-8|application/json|(~|\.{0,2}|[a-z]:)[/\\][\w ./\\:@-]*"
-)
-_KNOWN_KEYS = re.compile(r"(sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|ntn|tvly)[-_][\w-]{8,}")
-_LONG_WORD = re.compile(
-    r"(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])(?!.*[a-z]{3}[-_][a-z]{3}[-_])[\w+=-]{24,}"
 )
 _PLACEHOLDER = re.compile(r"\$\{(?:(?:env|input):)?([\w.-]+)(:-[^}]*)?\}")
 _CARRIED = {"command", "args", "env", "cwd", "url", "serverUrl", "httpUrl", "headers"}
@@ -40,6 +36,11 @@ class Servers:
         if self._variables:
             lines = (f"\n  {name}: {place}" for name, (_, place) in self._variables.items())
             self.notes.append(f"Set these variables, to the values in {file}:{''.join(lines)}")
+        if self.tables:
+            self.notes.append(
+                "Secrets in commands, arguments and URLs are found by guess: "
+                "read the new file before you commit it."
+            )
 
     def _table(self, file: str, given: str, server: Any) -> str:
         self._server = given
@@ -77,57 +78,55 @@ class Servers:
             }
         words = [_text(each) for each in server.get("args") or ()]
         found = {
-            "command": self._kept(server["command"]),
+            "command": self._argument(server["command"], "", "command"),
             "args": [
                 self._argument(w, b, "args") for b, w in zip(["", *words], words, strict=False)
             ],
             "env": {
-                k: self._value(k, _text(v), "env") for k, v in (server.get("env") or {}).items()
+                k: self._value(k, k, _text(v), "env") for k, v in (server.get("env") or {}).items()
             },
             "cwd": self._kept(str(server.get("cwd") or "")),
         }
         return {key: value for key, value in found.items() if value}
 
     def _header(self, name: str, value: str) -> str:
-        scheme = re.match(r"(?i)(bearer|basic|token) +", value)
-        start = scheme.end() if scheme else 0
-        stem = f"{self._server}_{'token' if scheme else name}"
-        return value[:start] + self._value(stem, value[start:], f"header {name}")
+        scheme = SCHEME.match(value)
+        start, judged = (scheme.end(), "token") if scheme else (0, name)
+        stem = f"{self._server}_{judged}"
+        return value[:start] + self._value(judged, stem, value[start:], f"header {name}")
 
-    def _value(self, name: str, value: str, where: str) -> str:
-        if _HARMLESS.fullmatch(_PLACEHOLDER.sub("", value)) and (
-            _PLACEHOLDER.search(value) or not value or not _SECRET_NAME.search(name)
-        ):
+    def _value(self, name: str, stem: str, value: str, where: str) -> str:
+        """A value in `env` or `headers` is a secret unless it is plainly none."""
+        if names_secret(name):
+            return self._secret(stem, value, where)
+        if _HARMLESS.fullmatch(_PLACEHOLDER.sub("", value)):
+            return self._argument(value, "", where)  # what starts as a path may be a command
+        return self._variable(stem, value, where)
+
+    def _secret(self, stem: str, value: str, where: str) -> str:
+        defaults = "".join(each[2:] for _, each in _PLACEHOLDER.findall(value))
+        is_elsewhere = _PLACEHOLDER.search(value) and not defaults
+        if not value or (is_elsewhere and _HARMLESS.fullmatch(_PLACEHOLDER.sub("", value))):
             return self._kept(value)
-        return self._variable(name, value, where)
+        return self._variable(stem, value, where)
 
-    def _argument(self, word: str, before: str, where: str) -> str:
-        if "://" in word:
-            return self._url(word, where)
-        if named := re.fullmatch(r"([\w.-]+)(=|: *)(.+)", word, re.DOTALL):
-            if _SECRET_NAME.search(named[1]) or before in ("-e", "--env"):
-                return named[1] + named[2] + self._header(named[1], named[3])
-            return named[1] + named[2] + self._argument(named[3], "", where)
-        follows_flag = before.startswith("-") and "=" not in before and _SECRET_NAME.search(before)
-        is_settings = word.startswith("{") and _SECRET_NAME.search(word)
-        if (follows_flag and not word.startswith("-")) or is_settings or _looks_like_key(word):
-            return self._value(f"{self._server}_{before if follows_flag else 'key'}", word, where)
-        return self._kept(word)
-
-    def _url(self, url: str, where: str) -> str:
-        def hide(name: str, part: str) -> str:
-            return self._value(f"{self._server}_{name}", part, where)
-
-        parts = re.split(r"([/?&#])", url)
-        for index, part in enumerate(parts):
-            key, equals, value = part.partition("=")
-            if login := re.fullmatch(r"([^:]*:)?(.+)(@[^@]*)", part) if index == 4 else None:
-                parts[index] = (login[1] or "") + hide("password", login[2]) + self._kept(login[3])
-            elif equals and index and (_SECRET_NAME.search(key) or _looks_like_key(value)):
-                parts[index] = f"{key}={hide(key, value)}"
-            else:
-                parts[index] = hide("key", part) if _looks_like_key(part) else self._kept(part)
-        return "".join(parts)
+    def _argument(self, text: str, before: str, where: str) -> str:
+        pieces, done = [], 0
+        for start, end, name, is_variable in secret_parts(text, before):
+            for each in _PLACEHOLDER.finditer(text):  # half a placeholder would mean nothing
+                if each.start() < end and start < each.end():
+                    start, end = min(start, each.start()), max(end, each.end())
+            if end <= done:
+                continue
+            stem, value = f"{self._server}_{name}", text[max(start, done) : end]
+            pieces.append(self._kept(text[done:start]))
+            pieces.append(
+                self._value(name, stem, value, where)
+                if is_variable
+                else self._secret(stem, value, where)
+            )
+            done = end
+        return "".join(pieces) + self._kept(text[done:])
 
     def _kept(self, text: str) -> str:
         """The text as it is, with the client's own placeholders in toolcrib's spelling."""
@@ -185,10 +184,6 @@ def _problem(server: Any) -> str | None:
             return f"has a {quote(key)} of the wrong type"
     named = any(server.get(key) for key in ("command", "url", "serverUrl", "httpUrl"))
     return None if named else 'has neither "command" nor "url"'
-
-
-def _looks_like_key(word: str) -> bool:
-    return bool(_KNOWN_KEYS.fullmatch(word) or _LONG_WORD.fullmatch(word) or word.startswith("eyJ"))
 
 
 def _text(value: Any) -> str:

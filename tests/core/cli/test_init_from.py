@@ -1,7 +1,11 @@
+import json
+import re
+
 import pytest
 import tomli
 
 from toolcrib._base.environment import Environment
+from toolcrib._cli.client_settings import Servers
 
 SETTINGS = r"""
 {
@@ -59,6 +63,56 @@ def test_servers_become_tables_and_no_secret_is_copied_or_shown(project, encodin
     }
     assert 'HUB_TOKEN: server "hub one", env' in said
     assert "not carried over: autoApprove" in said
+    assert "by guess" in said and "before you commit" in said
+
+
+def carried(project, **server):
+    """The settings with each variable as `<>`, and the notes."""
+    file = project.write("client.json", json.dumps({"mcpServers": {"a": server}}))
+    servers = Servers(str(file), ())
+    table = re.sub(r"\$\{\w+\}", "<>", servers.tables[0])
+    return tomli.loads(table)["plugins"]["a"]["settings"], "\n".join(servers.notes)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        ['{"url":"https://a.example","apiKey":"<S>"}'],
+        ["-c", '{"a": {"token": "<S \\" S>", "pin": <42>}, "keys": <["S"]>, "auth": true}'],
+        ['{"dsn":"Server=h;Password=<S>","b":"x"}'],
+        ["jdbc:sqlserver://h;user=sa;password=<S>"],
+        ["Server=h;User Id=sa;Password=<S>;"],
+        ["Password=<S S>;Server=h"],
+        ["--dsn=Server=h;Pwd=<{S;S}>;Database=d"],
+        ["host=h password=<S> dbname=d"],
+        ["https://u:<S@S>@h/x?token=<S>&design=2"],
+        ["-c", "cd /x && API_KEY=<sk-SECRET7abcdefgh> npx foo"],
+        ["-c", "API_KEY=<S> npx foo --token <T>"],
+        ["-c", "export TOKEN='<S S>'; foo -H \"Authorization: Bearer <T>\" <ghp_SECRET456789>"],
+        ["-c", 'foo --token "$TOKEN" --config "{\\"apiKey\\":\\"<S>\\"}"'],
+        ["/c", "npx -y foo --api-key <S>"],
+        ["--db-pass", "<S>", "--bearer", "<S>", "--clientSecret=<S S;S>"],
+        ["-e", "PGPASSWORD=<1 2>", "-e", "PORT=80", "--token", "<${T:-S}>"],
+        ["--header", "Authorization: Bearer <S>"],
+        ["--design-dir", "/d", "--keyspace", "main", "--auth-mode", "oauth"],
+        ["--max-tokens", "9", "--no-auth", "/d", "--author=me", "ghcr.io/x/auth:1"],
+    ],
+    ids=" ".join,
+)
+def test_only_the_secret_part_of_an_argument_is_replaced(project, marked):
+    settings, said = carried(project, command="x", args=[re.sub("[<>]", "", m) for m in marked])
+    assert settings["args"] == [re.sub("<.*?>", "<>", each) for each in marked]
+    assert "header" not in said
+
+
+def test_secrets_in_a_command_and_in_values_that_seem_harmless(project):
+    env = {"DB_PASS": "123456", "PIN": "4242", "RUN": "/bin/x --token S", "KEYSPACE_SIZE": "80"}
+    settings, said = carried(project, command="npx -y foo --api-key S", env=env)
+    assert settings == {
+        "command": "npx -y foo --api-key <>",
+        "env": {"DB_PASS": "<>", "PIN": "<>", "RUN": "/bin/x --token <>", "KEYSPACE_SIZE": "80"},
+    }
+    assert 'A_API_KEY: server "a", command' in said
 
 
 def test_vs_codes_form_and_placeholders(project):

@@ -1,0 +1,163 @@
+"""A guess at which parts of a command's argument, or of a URL, are secret."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+_SECRET_WORD = re.compile(
+    r"(api|access|secret|private|auth|app|license|master)?keys?|(db|pg|user|admin|root|ssh)?pass"
+    r"|\w*(token|secret|passw(or)?d|pwd|passphrase|passcode|credential)s?"
+    r"|pw|pin|pincode|otp|pat|jwt|auth|authorization|bearer|creds|cookies?|sig|signature"
+)
+# With one of these first or last, a name is about a secret and does not hold one.
+_FIRST_WORDS = re.compile(r"no|use|skip|enable|disable|max|min")
+_LAST_WORDS = re.compile(
+    r"mode|type|method|scheme|provider|enabled|file|path|dir|url|endpoint|host|port|limit|ttl"
+)
+_KNOWN_KEYS = re.compile(r"(sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|ntn|tvly)[-_][\w-]{8,}")
+_LONG_WORD = re.compile(
+    r"(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])(?!.*[a-z]{3}[-_][a-z]{3}[-_])[\w+=-]{24,}"
+)
+SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
+_QUOTED = r"""\\".*?\\"|"(?:\\.|[^"\\])*"|'[^']*'"""
+_SHELL_WORD = re.compile(rf"(?:{_QUOTED}|\\.|[^\s;&|])+")
+_SHELL_VARIABLE = re.compile(r"\$[A-Z_][A-Z\d_]*|%\w+%|\$\(.*", re.DOTALL)
+_NAME = re.compile(r"""(?<![\w.-])([\w.-]+)(?:(\\?["'])\s*:\s*|\s*=\s*|: +)""")
+_LOGIN = re.compile(r"""://(?:[^:/\s"]*:)?([^/?#\s"]+)@|^[\w.-]+:(\S+)@tcp\(""")
+_DEEPEST = 20
+
+
+class Part(NamedTuple):
+    start: int
+    end: int
+    name: str
+    is_variable: bool = False  # given as `-e NAME=value`, and so judged as a value in `env` is
+
+
+def names_secret(name: str) -> bool:
+    words = [each.lower() for each in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    return (
+        any(map(_SECRET_WORD.fullmatch, words))
+        and not _FIRST_WORDS.fullmatch(words[0])
+        and not _LAST_WORDS.fullmatch(words[-1])
+    )
+
+
+def _looks_like_key(word: str) -> bool:
+    return bool(_KNOWN_KEYS.fullmatch(word) or _LONG_WORD.fullmatch(word) or word.startswith("eyJ"))
+
+
+def secret_parts(text: str, before: str = "") -> Iterator[Part]:
+    """In order and apart. `before` is the argument that precedes the text."""
+    done = 0
+    for part in sorted(_in_argument(text, before, 0), key=lambda p: (p.start, -p.end)):
+        if done < part.end and part.start < part.end:
+            yield part._replace(start=max(done, part.start))
+            done = part.end
+
+
+def _in_argument(text: str, before: str, depth: int) -> Iterable[Part]:
+    if depth > _DEEPEST:
+        return [Part(0, len(text), "key")]
+    if width := _quote_width(text):
+        return _moved(_in_argument(text[width:-width], before, depth + 1), width)
+    is_flag = re.fullmatch(r"-[\w.-]+|Bearer", before)
+    if is_flag and names_secret(before) and not text.startswith("-"):
+        return [_value(text, 0, before)]
+    named = re.fullmatch(r"([\w.-]+)(=|:(?!//) *)(.+)", text, re.DOTALL)
+    if named and named[2] == "=" and before in ("-e", "--env"):
+        return [_value(named[3], named.start(3), named[1])._replace(is_variable=True)]
+    is_list = not text.startswith("-") and re.search(r";\s*([\w ]+=|$)|&\w+=", text)
+    if _is_script(text, before, bool(is_list)):
+        return _in_script(text, depth + 1)
+    if named and not is_list and names_secret(named[1]):
+        return [_value(named[3], named.start(3), named[1])]
+    found = [*_in_pairs(text, depth + 1), *_by_shape(text)]
+    if named and not is_list:
+        found += _moved(_in_argument(named[3], "", depth + 1), named.start(3))
+    return found
+
+
+def _is_script(text: str, before: str, is_list: bool) -> bool:
+    if len(_SHELL_WORD.findall(text)) < 2 or not re.match(
+        r"(?![{\[]|-[\w.-]+=)\S*\s", text.strip()
+    ):
+        return False
+    return bool(
+        re.fullmatch(r"(?i)-[eilx]*c|/[ck]|-command", before)
+        or re.search(r"(^|\s)--?[A-Za-z]|&&", text)
+        or (not is_list and re.search(r"(^|\s)\w+=\S+\s", text))
+    )
+
+
+def _in_script(text: str, depth: int) -> Iterator[Part]:
+    before, end = "", 0
+    for word in _SHELL_WORD.finditer(text):
+        if text[end : word.start()].strip():  # another command begins
+            before = ""
+        for part in _moved(_in_argument(word[0], before, depth), word.start()):
+            if not _SHELL_VARIABLE.fullmatch(text, part.start, part.end):
+                yield part
+        before, end = word[0], word.end()
+
+
+def _in_pairs(text: str, depth: int) -> Iterator[Part]:
+    """JSON, a URL's query and a connection string."""
+    position = 0
+    while found := _NAME.search(text, position):
+        position = start = found.end()
+        if names_secret(found[1]):
+            position = _end_of_value(text, found)
+            if not (found[2] and text[start:position] in ("true", "false", "null")):
+                yield _value(text[start:position], start, found[1])
+        elif quoted := re.compile(_QUOTED).match(text, start):
+            position = quoted.end()
+            yield from _moved(_in_argument(quoted[0], "", depth), start)
+
+
+def _end_of_value(text: str, name: re.Match[str]) -> int:
+    start = name.end()
+    if name[2] and text.startswith(("{", "["), start):
+        with suppress(ValueError, RecursionError):
+            return json.JSONDecoder().raw_decode(text, start)[1]
+    if name[2]:
+        bare = r"(?:\$\{[^}]*\}|[^,}\s])*"
+    elif text.endswith(("?", "&"), 0, name.start()):
+        bare = r"[^&#\s]*"
+    elif ";" in text:
+        bare = r"\{(?:\}\}|[^}])*\}|[^;]*"
+    else:
+        bare = r"(?i:bearer +|basic +)?(?:(?![&,]\w+=)\S)*"
+    value = re.compile(f"{_QUOTED}|{bare}").match(text, start)
+    return value.end() if value else start
+
+
+def _by_shape(text: str) -> Iterator[Part]:
+    for login in _LOGIN.finditer(text):
+        yield Part(*login.span(1 if login[1] else 2), "password")
+    # A folder may have a long name of letters and digits, so only a URL is cut at its slashes.
+    letters = r"[\w+.-]" if "://" in text else r"[\w+./\\-]"
+    for word in re.finditer(rf"\$\{{[\w.:]+\}}|sha256:\w+|({letters}+(?:=+(?![\w$\"']))?)", text):
+        if word[1] and _looks_like_key(word[1]) and not text.endswith("${", 0, word.start()):
+            yield Part(*word.span(), "key")
+
+
+def _value(text: str, start: int, name: str) -> Part:
+    """A value, without its quotes and its scheme."""
+    width = _quote_width(text)
+    scheme = SCHEME.match(text, width)
+    first = scheme.end() if scheme else width
+    return Part(start + first, start + len(text) - width, "token" if scheme else name)
+
+
+def _quote_width(text: str) -> int:
+    quoted = re.match(_QUOTED, text)
+    return 0 if not quoted or quoted[0] != text else 2 if text[0] == "\\" else 1
+
+
+def _moved(parts: Iterable[Part], by: int) -> list[Part]:
+    return [each._replace(start=each.start + by, end=each.end + by) for each in parts]
