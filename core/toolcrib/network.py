@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import socket
+import unicodedata
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -52,6 +53,8 @@ class NetworkPolicy(BaseModel):
             host, port = parts.hostname, parts.port
         except ValueError:
             raise ToolError(f"{quote(url)} is not a valid URL", kind="invalid_arguments") from None
+        if re.match(r"[\w.-]+(:\d+)?(/|$)", url):
+            raise ToolError("a URL starts with http:// or https://", kind="invalid_arguments")
         if parts.scheme not in _PORTS or not host:
             raise ToolError("only http:// and https:// URLs can be opened.", kind="denied")
         self._check_name(_normal(host), port or _PORTS[parts.scheme])
@@ -62,10 +65,11 @@ class NetworkPolicy(BaseModel):
         if _any(self.denied_hosts, name, port, real):
             raise _refusal(name, "is among the operator's denied_hosts")
         if not _is_public(real):
-            listed = (*self.private_hosts, *filter(_is_literal, self.allowed_hosts or ()))
+            listed = (*self.private_hosts, *filter(_is_this_machine, self.allowed_hosts or ()))
             if not any(_Entry.read(each).vouches_for(name, port, real) for each in listed):
                 raise _refusal(
-                    name, "is a private address, and not among the operator's private_hosts"
+                    name,
+                    f"is private, and with port {port} not among the operator's private_hosts",
                 )
         elif self.allowed_hosts is not None and not _any(self.allowed_hosts, name, port, real):
             raise _refusal(name, "is not among the operator's allowed_hosts")
@@ -114,7 +118,10 @@ class _Entry(NamedTuple):
         with_port = re.fullmatch(r"(\[.+\]|[^:]+):(\d{1,5})", text.strip())
         host, port = (with_port[1], int(with_port[2])) if with_port else (text.strip(), None)
         try:
-            return cls(None, ip_network(host.strip("[]"), strict=False), port)
+            network = ip_network(host.strip("[]"), strict=False)
+            if network.num_addresses == 1:
+                network = ip_network(_unwrapped(network.network_address))
+            return cls(None, network, port)
         except ValueError:
             name = _normal(host.removeprefix("*.").removeprefix("."))
         if not re.fullmatch(_NAME, name):
@@ -144,14 +151,19 @@ def _any(entries: tuple[str, ...], name: str, port: int, address: _Address | Non
     return any(_Entry.read(each).covers(name, port, address) for each in entries)
 
 
-def _is_literal(entry: str) -> bool:
-    return _Entry.read(entry).name in (None, "localhost")
+def _is_this_machine(entry: str) -> bool:
+    """Among `allowed_hosts`, it can only be meant as listed. A wide network is not."""
+    name, network, _ = _Entry.read(entry)
+    return name == "localhost" or (network is not None and network.is_loopback)
 
 
 def _normal(host: str) -> str:
     bare = host.strip("[]")
     try:
-        return (bare if bare.isascii() else bare.encode("idna").decode()).lower().rstrip(".")
+        # As browsers spell it. Python's own codec is the older standard, in which "ß" is "ss".
+        labels = re.split("[.\u3002]", unicodedata.normalize("NFKC", bare).lower())
+        spelt = (x if x.isascii() else "xn--" + x.encode("punycode").decode() for x in labels)
+        return ".".join(spelt).rstrip(".")
     except UnicodeError:
         raise _refusal(bare, "is not a valid host name") from None
 

@@ -97,3 +97,18 @@ def test_connect_reaches_loopback_only_where_it_is_listed(host):
         ):
             with NetworkPolicy(**settings).connect(host, port, 5) as connection:
                 assert connection.getpeername() == ("127.0.0.1", port)
+
+
+def test_a_wide_allowed_network_opens_no_private_address():
+    policy = NetworkPolicy(allowed_hosts=["0.0.0.0/0", "10.0.0.0/8"])
+    assert refusal(policy.check_url, f"http://{PUBLIC}") is None
+    for address in ("169.254.169.254", "127.0.0.1", "10.0.0.1"):
+        assert "private_hosts" in refusal(policy.check_url, f"http://{address}")
+
+
+@pytest.mark.parametrize(
+    ("entry", "url"),
+    [("faß.example", "http://xn--fa-hia.example"), (f"::ffff:{PUBLIC}", f"http://{PUBLIC}")],
+)
+def test_a_denied_host_is_denied_in_its_other_spelling(entry, url):
+    assert "denied_hosts" in refusal(NetworkPolicy(denied_hosts=[entry]).check_url, url)
