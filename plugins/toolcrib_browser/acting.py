@@ -14,8 +14,21 @@ from toolcrib_browser.request import WAYS, Interaction
 from toolcrib_browser.session import Session
 from toolcrib_browser.wording import LOOK_AGAIN, gist, short
 
-_SCROLL = """([x, y]) => window.scrollBy(
-    {left: x * innerWidth * 0.9, top: y * innerHeight * 0.9, behavior: "instant"})"""
+_SCROLL = """([x, y]) => {
+    const moves = (box, width, height) => {
+        const place = () => `${box.scrollX ?? box.scrollLeft} ${box.scrollY ?? box.scrollTop}`;
+        const before = place();
+        box.scrollBy({left: x * width * 0.9, top: y * height * 0.9, behavior: "instant"});
+        return place() !== before;
+    };
+    if (moves(window, innerWidth, innerHeight)) return true;
+    let box = document.elementFromPoint(innerWidth / 2, innerHeight / 2);
+    for (; box; box = box.parentElement) {
+        const scrolls = /auto|scroll/.test(getComputedStyle(box)[x ? "overflowX" : "overflowY"]);
+        if (scrolls && moves(box, box.clientWidth, box.clientHeight)) return true;
+    }
+    return false;
+}"""
 _SCROLL_WITHIN = """(box, [x, y]) => box.scrollBy(
     {left: x * box.clientWidth * 0.9, top: y * box.clientHeight * 0.9, behavior: "instant"})"""
 
@@ -99,7 +112,8 @@ async def _on_element(session: Session, target: Locator, asked: Interaction) -> 
 async def _on_page(session: Session, asked: Interaction) -> None:
     page = session.page
     if asked.action == "scroll":
-        await page.evaluate(_SCROLL, WAYS[asked.text or "down"])
+        if not await page.evaluate(_SCROLL, WAYS[asked.text or "down"]):
+            session.note("Nothing moved: this is the end, or give the ref of the part to scroll.")
     elif asked.action == "press":
         # Unlike the keyboard, an element waits for a navigation that the key starts.
         focused = page.locator(":focus:not(iframe)").last
@@ -110,6 +124,14 @@ async def _on_page(session: Session, asked: Interaction) -> None:
         await shown.wait_for(timeout=session.patience(asked.seconds or 10))
     else:
         await asyncio.sleep(session.patience(asked.seconds or 1) / 1000)
+        if cap := _cap(session, asked):
+            session.note(f"The wait was cut short{cap}.")
+
+
+def _cap(session: Session, asked: Interaction) -> str:
+    wanted = asked.seconds or 0
+    given = session.patience(wanted)
+    return f" (one wait lasts at most {given / 1000:g} s)" if given < wanted * 1000 else ""
 
 
 async def _explain(session: Session, asked: Interaction, error: PageTimeout) -> None:
@@ -121,7 +143,9 @@ async def _explain(session: Session, asked: Interaction, error: PageTimeout) -> 
         return
     await session.page.title()  # a page that hangs is the host's to close
     if asked.action == "wait":
-        raise ToolError(f"that did not happen in time; {LOOK_AGAIN}.", kind="timeout")
+        raise ToolError(
+            f"that did not happen in time{_cap(session, asked)}; {LOOK_AGAIN}.", kind="timeout"
+        )
     lines = reversed(error.message.splitlines())
     why = next((each for each in lines if any(sign in each for sign in _OBSTACLES)), gist(error))
     raise ToolError(f"could not {asked.action} ({short(why.strip(' -'))}); {LOOK_AGAIN}.")

@@ -42,6 +42,14 @@ async def element(session: Session, ref: str) -> Locator:
 
 
 async def read(session: Session, format: Format, number: int) -> str:
+    try:
+        return await _read(session, format, number)
+    except Error:
+        await session.check_loaded()
+        raise
+
+
+async def _read(session: Session, format: Format, number: int) -> str:
     # Later pages come from the reading that gave the first, so that they fit together.
     if number == 1 or session.last_read is None or session.last_read[0] != format:
         text = await _whole(session, format)
@@ -49,7 +57,10 @@ async def read(session: Session, format: Format, number: int) -> str:
             text = f"{text[:_MAX_TEXT]}\n[cut at {_MAX_TEXT:,} characters]"
         session.last_read = format, text
     body = paged(session.last_read[1], format, number, session.settings.page_size)
-    return _encodable(f"{await _heading(session)}\n\n{body}")
+    heading = await _heading(session)
+    if format != "console":
+        await session.check_loaded()
+    return _encodable(f"{heading}\n\n{body}")
 
 
 async def _whole(session: Session, format: Format) -> str:

@@ -41,6 +41,7 @@ class Session:
         self.last_read: tuple[str, str] | None = None  # the format, and the whole text
         self.dialog_answer: str | None = None
         self.failure: ToolError | None = None
+        self._last_failure: ToolError | None = None  # outlasts `begin`, as the error page does
         self._context: BrowserContext | None = None
         self._tabs: list[Page] = []
         self._reasons: deque[tuple[str, int, ToolError]] = deque(maxlen=200)
@@ -103,6 +104,18 @@ class Session:
             await _within(2, self._committed)
             self.notes.clear()
             raise failure
+
+    async def check_loaded(self) -> None:
+        """Raise on Chromium's error page, to which a page can send itself at any time."""
+        if self.failure is not None:
+            await _within(2, self._committed)
+        if (
+            self._last_failure is not None
+            and self.has_page
+            and self.page.url.startswith(_ERROR_PAGE)
+        ):
+            self.notes.clear()
+            raise self._last_failure.with_traceback(None)
 
     def patience(self, seconds: float) -> float:
         """Milliseconds for one wait, leaving the call time to say what became of it."""
@@ -195,6 +208,7 @@ class Session:
             self._committed.clear()
             heard = "".join(f" {each}" for each in self.notes if "answered HTTP" in each)
             self.failure = reason or ToolError(f"{short(request.url)} did not load: {code}.{heard}")
+            self._last_failure = self.failure
         else:
             self._note_denial(reason)
 

@@ -56,7 +56,7 @@ async def browser_interact(
         options: For select, several options at once.
         checked: For check, false to uncheck.
         submit: For type, press Enter afterwards.
-        seconds: For wait, how long at most.
+        seconds: For wait, how long at most. One wait is capped, by default at 15.
         accept_dialog: Accept a confirm or prompt dialog that this opens, instead of dismissing it.
     """
     from toolcrib_browser.acting import interact

@@ -18,7 +18,7 @@ class Document:
     text: str
 
 
-def document(got: Download, deadline: Deadline) -> Document:
+def document(got: Download, deadline: Deadline, whole_page: bool = False) -> Document:
     html = got.media_type in ("text/html", "application/xhtml+xml") or (
         not got.media_type and bool(_STARTS_AS_HTML.match(got.body))
     )
@@ -30,6 +30,6 @@ def document(got: Download, deadline: Deadline) -> Document:
     from toolcrib_web.markdown import convert
 
     try:
-        return Document(got.url, *deadline.run(lambda: convert(text, got.url)))
+        return Document(got.url, *deadline.run(lambda: convert(text, got.url, whole_page)))
     except TimeoutError:
         raise ToolError("the page took too long to read; use another", kind="timeout") from None

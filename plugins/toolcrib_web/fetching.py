@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from toolcrib_web.content import Document
 
 _KEPT = 4
+_Key = tuple[str, bool]  # the URL, and whether the page is whole
 
 
 class _Recent:
@@ -21,16 +22,16 @@ class _Recent:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._documents: dict[str, Document] = {}
+        self._documents: dict[_Key, Document] = {}
 
-    def get(self, url: str) -> "Document | None":
-        return self._documents.get(url)
+    def get(self, key: _Key) -> "Document | None":
+        return self._documents.get(key)
 
-    def put(self, url: str, document: "Document | None") -> None:
+    def put(self, key: _Key, document: "Document | None") -> None:
         with self._lock:
-            self._documents.pop(url, None)
+            self._documents.pop(key, None)
             if document:
-                self._documents[url] = document
+                self._documents[key] = document
             if len(self._documents) > _KEPT:
                 del self._documents[next(iter(self._documents))]
 
@@ -45,22 +46,26 @@ def web_fetch(
     ctx: Context,
     url: Annotated[str, Field(min_length=1, max_length=8000)],
     offset: Annotated[int, Field(ge=0)] = 0,
+    whole_page: bool = False,
 ) -> ToolResult:
     """Read a web page's main content as Markdown. Text and JSON come as they are.
+
+    Menus and lists of links may be left out; whole_page keeps them.
 
     Args:
         url: Starting with https:// or http://.
         offset: The character to start at. A long page says where its next part starts.
+        whole_page: All the text and links, not only the main content. Repeat it with offset.
     """
     from toolcrib_web.content import document
     from toolcrib_web.download import download
 
     recent, size = ctx.resource(_recent), ctx.settings.page_size
-    page = recent.get(url) if offset else None
+    page = recent.get((url, whole_page)) if offset else None
     if page is None:
         got = download(url, ctx.settings, Deadline(ctx))
-        page = document(got, Deadline(ctx))
-        recent.put(url, page if len(page.text) > size else None)
+        page = document(got, Deadline(ctx), whole_page)
+        recent.put((url, whole_page), page if len(page.text) > size else None)
     return _part(page, url, offset, size)
 
 

@@ -51,7 +51,7 @@ class _Survey:
         pass
 
 
-def convert(html: str, url: str) -> tuple[str, str]:
+def convert(html: str, url: str, whole_page: bool = False) -> tuple[str, str]:
     source, survey = _CONTROLS.sub("", html).encode(errors="replace"), _Survey()
     # Without `huge_tree`, whatever follows 256 unclosed tags is dropped.
     options = {"encoding": "utf-8", "remove_comments": True, "remove_pis": True, "huge_tree": True}
@@ -64,6 +64,8 @@ def convert(html: str, url: str) -> tuple[str, str]:
     _resolve_links(tree, url)
     _etree.strip_elements(tree, *_UNSEEN, with_tail=False)
     whole = _all_text(tree)
+    if whole_page:
+        return title, whole
     modest = survey.elements <= _MAX_ELEMENTS and survey.deepest <= _MAX_DEPTH
     main = _main_content(tree) if modest and _cells(tree) <= _MAX_CELLS else ""
     # With so little to go by, trafilatura drops what an index or a notice is there to say.

@@ -141,3 +141,26 @@ def test_an_http_error_is_told_of(browser, site):
 )
 def test_arguments_that_do_not_fit_the_action(browser, arguments):
     assert browser.error("interact", **arguments).kind == "invalid_arguments"
+
+
+def test_markdown_leaves_out_invisible_text(browser, site):
+    browser.go(site.page("<p style=visibility:hidden>no<b style=visibility:visible>yes</b>"))
+    assert browser.ok("extract").endswith("\n\n**yes**")
+
+
+def test_scroll_finds_the_box_that_holds_the_content(browser, site):
+    browser.go(
+        site.page(
+            "<body style=margin:0><div style=height:100vh;overflow:auto><p style=height:5000px>x"
+        )
+    )
+    assert "Nothing moved" not in browser.do("scroll", text="down")
+    assert "Nothing moved" not in browser.do("scroll", text="up")
+    assert "Nothing moved" in browser.do("scroll", text="up")
+
+
+def test_a_capped_wait_says_so(own_browser, site):
+    browser = own_browser(page_timeout=5)
+    browser.go(site.page("x"))
+    error = browser.error("interact", action="wait", text="never", seconds=25)
+    assert "at most 2.5 s" in error.reason

@@ -107,3 +107,16 @@ def test_users_are_kept_apart_and_the_longest_unused_makes_room(own_browser, sit
         refusal = two.error("extract")
         browser.executor.close()
     assert refusal.kind == "rate_limited" and "max_users" in refusal.reason
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<meta http-equiv=refresh content='0;url=URL'>hi",
+        "<script>onload = () => location = 'URL'</script>hi",
+    ],
+)
+def test_a_redirect_by_the_page_is_denied(browser, site, forbidden, html):
+    assert denied(browser.error("navigate", url=site.page(html.replace("URL", forbidden.url))))
+    assert denied(browser.error("extract"))
+    assert "Fine" in browser.go(site.page("Fine"))

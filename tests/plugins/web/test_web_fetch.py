@@ -133,3 +133,9 @@ def test_a_failing_status_says_what_to_do(fetch, site, status, kind, words):
     error = fetch(site.put("/", "x" * 9000, status, Retry_After="7")).error
     assert error.kind == kind
     assert words in error.reason
+
+
+def test_whole_page_keeps_a_list_of_links(fetch, site):
+    links = "".join(f"<li><a href=/r{n}>release {n}</a></li>" for n in range(30))
+    url = site.put("/", f"<main><h1>Releases</h1>{PROSE}<ul>{links}</ul></main>")
+    assert fetch(url, whole_page=True).content.count(f"]({site.url}/r") == 30
