@@ -42,6 +42,13 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
+def unaccented(text: str) -> str:
+    """`año` as `ano`."""
+    import unicodedata
+
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+
+
 def escape_controls(text: str, keep: str = "") -> str:
     """Spell out every character that could move a cursor, reorder a line or hide text."""
     if text.isprintable():

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
-from toolcrib._base.text import quote
+from toolcrib._base.text import quote, unaccented
 from toolcrib._catalog.descriptor import ToolDescriptor
 from toolcrib._config.config import Config
 from toolcrib._config.layer import toml_key
@@ -19,13 +19,9 @@ def portable_name(name: str) -> str:
     """`name` in the form `[A-Za-z_][A-Za-z0-9_-]{0,63}`."""
     if name.isascii() and name.isidentifier() and len(name) <= _LONGEST:
         return name
-    import unicodedata
     import zlib
 
-    letters = "".join(
-        c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
-    )
-    safe = re.sub(r"[^A-Za-z0-9_-]", "_", letters)
+    safe = re.sub(r"[^A-Za-z0-9_-]", "_", unaccented(name))
     if not re.match(r"[A-Za-z_]", safe):
         safe = "_" + safe
     if len(safe) > _LONGEST:  # names that differ only past the cut must still differ

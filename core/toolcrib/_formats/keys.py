@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from toolcrib._base.text import unaccented
 from toolcrib._schema.refs import DEFS, free_name
 from toolcrib._schema.walk import IN_PLACE, Schema, children, nodes, rewrite
 
@@ -18,10 +18,7 @@ def plain_names(schema: Schema) -> dict[str, str]:
     every = dict.fromkeys(name for _, node in nodes(schema) for name in node.get("properties", ()))
     renamed = {}
     for name in [name for name in every if not re.fullmatch(PLAIN, name)]:
-        letters = "".join(
-            c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
-        )
-        stem = re.sub(r"[^A-Za-z0-9_.-]+", "_", letters).strip("_")[:58] or "key"
+        stem = re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented(name)).strip("_")[:58] or "key"
         renamed[name] = free_name(stem, every)
         every[renamed[name]] = None
     return renamed

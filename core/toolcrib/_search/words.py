@@ -7,6 +7,8 @@ import unicodedata
 from functools import lru_cache
 from itertools import pairwise
 
+from toolcrib._base.text import unaccented
+
 # Words that say how something is asked, and not what.
 _ENGLISH_FILLER = """
     a able about above after again all also always am an and any are as at be because been before
@@ -53,8 +55,7 @@ def _terms_of(word: str) -> tuple[str, ...]:
     """Its stem, and its start, which also finds compounds, slips and other languages' endings."""
     from snowballstemmer.english_stemmer import EnglishStemmer
 
-    decomposed = unicodedata.normalize("NFKD", word.casefold())
-    plain = "".join(letter for letter in decomposed if not unicodedata.combining(letter))
+    plain = unaccented(word.casefold())
     if plain in _FILLER or plain.isdigit():
         return ()
     stem = EnglishStemmer().stemWord(plain)  # one each time: it keeps state, and threads share none
