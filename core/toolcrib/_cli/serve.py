@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 import click
 
 from toolcrib._base.errors import CompileError
-from toolcrib._base.text import quote
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
@@ -102,11 +101,10 @@ def _on_http(session: Session, address: tuple[str, int], search: bool, auto_appr
 def _entry(session: Session, address: tuple[str, int] | None, flags: list[str]) -> dict[str, Any]:
     """With absolute paths, since a client starts a server from any folder and with a bare PATH."""
     from toolcrib._base.environment import references
+    from toolcrib._compile.profiles import check_wanted
 
     config = Config(session.file)
-    if session.profile is not None and session.profile not in config.profiles:
-        hint = config.hint(session.profile, config.profiles)
-        config.complain((), f"there is no profile {quote(session.profile)}", hint)
+    check_wanted(config, session.profile)
     if config.problems:
         raise CompileError(*config.problems)
     if address is not None:

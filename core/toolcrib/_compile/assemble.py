@@ -30,7 +30,7 @@ class Assembly:
 
     def __init__(self, config: Config, offers: Sequence[Offer], notes: Iterable[str]) -> None:
         self._config = config
-        self._offers = offers
+        self.offers = offers
         self._skipped = [*notes, *(offer.failure for offer in offers if offer.failure)]
         self.selections: dict[str, list[Selected]] = {}
         _check_tables(config)
@@ -43,7 +43,7 @@ class Assembly:
         descriptors = self._descriptors(tools)
         if config.profiles or profile is not None:
             check_profiles(config, self._known(), profile)
-        labels = {offer.name: offer.label for offer in self._offers}
+        labels = {offer.name: offer.label for offer in self.offers}
         if clashes := list(duplicates(config, descriptors, labels)):
             raise DuplicateToolError(*config.problems, *clashes)
         if config.problems:
@@ -114,7 +114,7 @@ class Assembly:
     def _known(self) -> Known:
         config = self._config
         every = [(name, each) for name, selected in self.selections.items() for each in selected]
-        plugins = {HOST, *config.plugins, *(offer.name for offer in self._offers)}
+        plugins = {HOST, *config.plugins, *(offer.name for offer in self.offers)}
         away = plugins - self.selections.keys()
         mentioned = any(HOST in each.get("plugins", ()) for each in config.profiles.values())
         if HOST not in config.plugins and not mentioned:

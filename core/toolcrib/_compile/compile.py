@@ -24,7 +24,9 @@ def compile(
     Raises:
         CompileError: With every mistake in `problems`.
     """
-    settings = Config(config)
-    gathering = Gathering(settings)
-    assembly = Assembly(settings, gathering.offers(), gathering.notes)
-    return assembly.catalog(tools, profile, check=True)
+    return assemble(Config(config)).catalog(tools, profile, check=True)
+
+
+def assemble(config: Config) -> Assembly:
+    gathering = Gathering(config)
+    return Assembly(config, gathering.offers(), gathering.notes)

@@ -43,7 +43,7 @@ def curate(
         parameters, pin = curate_parameters(config, tool, converter)
     rules = {key: value for key, value in settled.items() if key in CALL_RULES}
     # A rule for many tools does not waive what one of them asks for by itself.
-    if rules.get("approval", "always") != "always" and _insists_on_approval(tool):
+    if rules.get("approval", "always") != "always" and insists_on_approval(tool):
         rules["approval"] = "always"
     return ToolDescriptor(
         final_name(config, plugin, tool),
@@ -59,7 +59,7 @@ def curate(
     )
 
 
-def _insists_on_approval(tool: Selected) -> bool:
+def insists_on_approval(tool: Selected) -> bool:
     if tool.declared.metadata is EMPTY or not tool.declared.metadata.thaw().get("needs_approval"):
         return False
     return not any(

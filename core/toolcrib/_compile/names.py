@@ -56,7 +56,7 @@ def duplicates(
             holders[first.name] = first
         place = config.shown if config.path else "tools.toml"
         if _has_table(config, second):
-            place = f"its table at {config.layer_of(_keys(second)).place(_keys(second))}"
+            place = f"its table at {config.place(_keys(second))}"
         yield (
             f"{problem}\n  rename one in {place}:\n    [{toml_key(_keys(second))}]"
             f"\n    name = {quote(_unused_name(second, taken, numbers))}"

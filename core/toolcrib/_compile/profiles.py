@@ -21,12 +21,16 @@ class Known(NamedTuple):
     complete: bool  # False where a plugin is away, so that not every tool is known
 
 
-def check_profiles(config: Config, known: Known, wanted: str | None) -> None:
+def check_wanted(config: Config, wanted: str | None) -> None:
     if wanted is not None and wanted not in config.profiles:
         advice = (
             config.hint(wanted, config.profiles) or f"it has {listing(config.profiles) or 'none'}"
         )
         config.complain((), f"there is no profile {quote(wanted)}", advice)
+
+
+def check_profiles(config: Config, known: Known, wanted: str | None) -> None:
+    check_wanted(config, wanted)
     lists = (
         ("plugins", "plugin", known.plugins),
         ("categories", "category", known.categories),

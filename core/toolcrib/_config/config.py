@@ -69,6 +69,10 @@ class Config:
             keys = keys[:-1]
         return self.layers[0]
 
+    def place(self, keys: Path) -> str:
+        """The file and line that decide this key."""
+        return self.layer_of(keys).place(keys)
+
     def resolve(self, keys: Path, written: str) -> str:
         """A path as the operator meant it: from the folder of the file that holds it."""
         return _from_folder(self.layer_of(keys).folder, written)
