@@ -51,8 +51,18 @@ def unaccented(text: str) -> str:
 
 def escape_controls(text: str, keep: str = "") -> str:
     """Spell out every character that could move a cursor, reorder a line or hide text."""
-    if text.isprintable():
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() or c in keep else _spelt(c) for c in text)
+    if text.isascii():
         return text
-    return "".join(
-        c if c.isprintable() or c in keep else json.dumps(c)[1:-1] for c in text
-    ).replace("\x7f", "\\u007f")
+    from toolcrib._base.invisible import STRAY_BLANK
+
+    return re.sub(STRAY_BLANK, lambda found: _spelt(found[0]), text)
+
+
+def _spelt(character: str) -> str:
+    return "\\u007f" if character == "\x7f" else json.dumps(character)[1:-1]
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

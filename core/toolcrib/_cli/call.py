@@ -10,6 +10,7 @@ import click
 
 from toolcrib._base.text import escape_controls, quote
 from toolcrib._base.values import MAX_ARGUMENT_BYTES
+from toolcrib._cli import completion
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_json, write_text
 
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("name")
-@click.argument("arguments", nargs=-1, metavar="[JSON | key=value...]")
+@click.argument("name", shell_complete=completion.callable_tools)
+@click.argument(
+    "arguments", nargs=-1, metavar="[JSON | key=value...]", shell_complete=completion.parameters
+)
 @click.option("--auto-approve", is_flag=True, help="Do not ask.")
 @click.option("--as-host", is_flag=True, help="Reach hidden tools too, and do not ask.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
 from toolcrib._base.errors import ToolError
-from toolcrib._base.text import listing
+from toolcrib._base.text import counted, listing
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
 from toolcrib._config.confinement import absent_paths
-from toolcrib._formats.known import NAMES, format_named
+from toolcrib._formats.known import NAMES
 
 if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog
-    from toolcrib._formats.export import Note
 
 
 @click.command()
@@ -33,9 +31,10 @@ if TYPE_CHECKING:
 )
 @with_session
 def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...]) -> int:
-    """Report every mistake, and what a provider would refuse or lose."""
+    """Report every mistake, and warn of what is doubtful."""
     from toolcrib._compile.lock.load import load
     from toolcrib._execute.search_mode import check_search_model
+    from toolcrib._review.findings import findings
 
     catalog, stale = (
         (load(session.file, profile=session.profile), False) if offline else _live(session)
@@ -45,19 +44,15 @@ def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...
         warnings += 1
         say(f"warning: {problem}")
     check_search_model(catalog)
-    for problem in _hidden_but_named(catalog):
-        warnings += 1
-        say(f"warning: {problem}")
-    for note, providers in _provider_notes(catalog, formats or NAMES).items():
-        level = "note" if note.kind == "described" else "warning"
+    for level, text in findings(catalog, formats or NAMES):
         warnings += level == "warning"
-        say(f"{level}: {note} ({', '.join(providers)})")
+        say(f"{level}: {text}")
     hidden = len(catalog) - len(catalog.visible_descriptors())
     plugins = len({each.plugin for each in catalog})
     write_text(
         session.out,
-        f"{session.file}: {_count(len(catalog), 'tool')} ({hidden} hidden) "
-        f"from {_count(plugins, 'plugin')}, {_count(warnings, 'warning')}",
+        f"{session.file}: {counted(len(catalog), 'tool')} ({hidden} hidden) "
+        f"from {counted(plugins, 'plugin')}, {counted(warnings, 'warning')}",
     )
     return 1 if strict and warnings else 0
 
@@ -93,38 +88,3 @@ def _sandbox_problems(catalog: ToolCatalog) -> Iterator[str]:
         Sandbox(Policy(rules)).run(["true"])
     except ToolError as error:
         yield f"{names} will refuse to run: {error}"
-
-
-def _hidden_but_named(catalog: ToolCatalog) -> Iterator[str]:
-    """Only names that are no ordinary word, or every "search" in a description would count."""
-    hidden = {
-        name: each.name
-        for each in catalog
-        if each.visibility == "hidden"
-        for name in (each.name, each.declared_name)
-        if not (name.isalpha() and name.islower())
-    }
-    visible = catalog.visible_descriptors()
-    for each in visible:
-        hidden.pop(each.name, None)
-    for each in visible if hidden else ():
-        for name in sorted(hidden.keys() & set(re.findall(r"[\w-]+", each.description))):
-            yield f'the description of "{each.name}" names the hidden tool "{hidden[name]}"'
-
-
-def _provider_notes(catalog: ToolCatalog, formats: Sequence[str]) -> dict[Note, dict[str, None]]:
-    """Each note once, with the providers that it holds for."""
-    from toolcrib._formats.export import Export
-
-    found: dict[Note, dict[str, None]] = {}
-    for name in formats:
-        format = format_named(name)
-        if format.strictness:  # how many tools share a request is the host's choice
-            format = format._replace(strictness=format.strictness._replace(for_a_request={}))
-        for note in Export(catalog.visible_descriptors(), format, strict=True).notes:
-            found.setdefault(note, {})[name] = None
-    return dict(sorted(found.items(), key=lambda pair: pair[0].tool or ""))
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"

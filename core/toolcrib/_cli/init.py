@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _HEAD = """\
 # The tools that a model may use. `toolcrib check` finds mistakes, `toolcrib list` shows the result.
+# For completion in an editor, see `toolcrib schema --help`.
 
 [catalog]
 approval = "always"    # or "writes" (ask for all but read-only tools), or "never"
@@ -50,6 +51,7 @@ _TAIL = """\
     "--from",
     "source",
     metavar="FILE",
+    type=click.Path(readable=False),
     help="Take the servers of an MCP client's JSON settings too.",
 )
 @with_session

@@ -8,6 +8,8 @@ import click
 
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import is_present
+from toolcrib._base.text import counted
+from toolcrib._cli import completion
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("plugins", nargs=-1)
+@click.argument("plugins", nargs=-1, shell_complete=completion.plugins)
 @click.option(
     "--check", is_flag=True, help="Write nothing; show what differs, and exit 1 if any does."
 )
@@ -54,7 +56,7 @@ def lock(session: Session, plugins: tuple[str, ...], check: bool) -> int:
         return 1 if changes else 0
     write_lock(path, update.lock)
     entries = update.lock["plugins"].values()
-    say(f"Wrote {path}: {sum(len(entry.get('tools', ())) for entry in entries):,} tools.")
+    say(f"Wrote {path}: {counted(sum(len(each.get('tools', ())) for each in entries), 'tool')}.")
     return 0
 
 

@@ -6,9 +6,11 @@ import click
 
 from toolcrib._cli.call import call
 from toolcrib._cli.check import check
+from toolcrib._cli.explain import explain
 from toolcrib._cli.export import export
 from toolcrib._cli.init import init
 from toolcrib._cli.lock import lock
+from toolcrib._cli.schema import schema
 from toolcrib._cli.serve import serve
 from toolcrib._cli.session import shared_options
 from toolcrib._cli.views import list_tools, manifest, search
@@ -16,7 +18,19 @@ from toolcrib._cli.views import list_tools, manifest, search
 
 @click.group(
     "toolcrib",
-    commands=[init, list_tools, manifest, search, export, check, lock, call, serve],
+    commands=[
+        init,
+        list_tools,
+        manifest,
+        search,
+        export,
+        check,
+        explain,
+        schema,
+        lock,
+        call,
+        serve,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="toolcrib")

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import click
 
 from toolcrib._base.errors import CompileError
+from toolcrib._base.text import counted
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
@@ -93,7 +94,7 @@ def _on_http(session: Session, address: tuple[str, int], search: bool, auto_appr
     count = len(executor.catalog.visible_descriptors())
 
     def announce(port: int) -> None:
-        say(f"Serving {count:,} tools at {_url(address[0], port)}")
+        say(f"Serving {counted(count, 'tool')} at {_url(address[0], port)}")
 
     serve_http(executor, search, config, clients, address, announce)
 

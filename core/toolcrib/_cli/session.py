@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import click
@@ -14,11 +14,13 @@ import toolcrib
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import is_present
 from toolcrib._base.log import PROGRESS
+from toolcrib._cli import completion
 from toolcrib._cli.streams import data_stream, say
-from toolcrib._config.config import find_file, lock_beside
+from toolcrib._config.config import Config, find_file, lock_beside
 
 if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog
+    from toolcrib._review.review import Review
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -43,6 +45,11 @@ class Session:
             return toolcrib.compile({}, profile=self.profile)
         return self.strict_catalog()
 
+    def review(self) -> Review:
+        from toolcrib._review.review import Review
+
+        return Review(Config(self.file), self.profile, self.has_lock)
+
 
 def shared_options(command: F) -> F:
     """They may stand before the command or after it."""
@@ -53,12 +60,23 @@ def shared_options(command: F) -> F:
         if value:
             context.meta.setdefault("toolcrib", {})[option.name] = value
 
-    for name, details in (
-        ("--verbose", {"is_flag": True, "help": "Show the log, with tracebacks."}),
-        ("--profile", {"metavar": "NAME", "help": "Narrow the catalogue to a profile."}),
-        ("--config", {"metavar": "FILE", "help": "By default $TOOLCRIB_CONFIG, or ./tools.toml."}),
+    option = partial(click.option, callback=remember, expose_value=False)
+    for add in (
+        option("--verbose", is_flag=True, help="Show the log, with tracebacks."),
+        option(
+            "--profile",
+            metavar="NAME",
+            shell_complete=completion.profiles,
+            help="Narrow the catalogue to a profile.",
+        ),
+        option(
+            "--config",
+            metavar="FILE",
+            type=click.Path(readable=False),
+            help="By default $TOOLCRIB_CONFIG, or ./tools.toml.",
+        ),
     ):
-        command = click.option(name, callback=remember, expose_value=False, **details)(command)
+        command = add(command)
     return command
 
 

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from toolcrib._base.collector import collector_paused
-from toolcrib._base.text import did_you_mean, escape_controls, quote
+from toolcrib._base.text import did_you_mean, quote
+from toolcrib._cli import completion
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_json, write_text
+from toolcrib._cli.table import write_table
 
 if TYPE_CHECKING:
     from toolcrib._catalog.descriptor import ToolDescriptor
@@ -18,7 +20,12 @@ if TYPE_CHECKING:
 
 @click.command("list")
 @click.option("--all", "everything", is_flag=True, help="Hidden tools too.")
-@click.option("--category", metavar="C", help="Only the tools of this category.")
+@click.option(
+    "--category",
+    metavar="C",
+    shell_complete=completion.categories,
+    help="Only the tools of this category.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the descriptors as JSON.")
 @with_session
 def list_tools(session: Session, everything: bool, category: str | None, as_json: bool) -> None:
@@ -64,10 +71,8 @@ def show_tools(out: TextIO, tools: Sequence[ToolDescriptor], as_json: bool) -> N
     if as_json:
         with collector_paused():
             write_json(out, [_as_json(each) for each in tools])
-    elif tools and out.isatty():
-        _print_table(out, [_row(each) for each in tools])
     elif tools:
-        write_text(out, "\n".join("\t".join(_row(each)) for each in tools))
+        write_table(out, ("tool", "plugin", "category", "access", "summary"), map(_row, tools))
 
 
 def _as_json(tool: ToolDescriptor) -> dict[str, Any]:
@@ -90,20 +95,4 @@ def _as_json(tool: ToolDescriptor) -> dict[str, Any]:
 
 def _row(tool: ToolDescriptor) -> list[str]:
     access = "hidden" if tool.visibility == "hidden" else "reads" if tool.read_only else "writes"
-    return [
-        escape_controls(c) for c in (tool.name, tool.plugin, tool.category, access, tool.summary)
-    ]
-
-
-def _print_table(out: TextIO, rows: list[list[str]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("tool", style="cyan", overflow="fold")
-    for heading in ("plugin", "category", "access", "summary"):
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    Console(file=out).print(table)
+    return [tool.name, tool.plugin, tool.category, access, tool.summary]

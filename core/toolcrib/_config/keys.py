@@ -24,7 +24,7 @@ class Tables(NamedTuple):
 
 
 CALL_RULES: dict[str, values.Reader] = {
-    "approval": values.choice("always", "writes", "never"),
+    "approval": values.Choice("always", "writes", "never"),
     "timeout": values.seconds,
     "max_output": values.count,
     "rate_limit": values.rate,
@@ -32,7 +32,7 @@ CALL_RULES: dict[str, values.Reader] = {
     "always_in_view": values.flag,
     "audit_arguments": values.flag,
 }
-_EVERYWHERE = {"visibility": values.choice("visible", "hidden"), **CALL_RULES}
+_EVERYWHERE = {"visibility": values.Choice("visible", "hidden"), **CALL_RULES}
 _OF_TOOLS = {
     **_EVERYWHERE,
     "enabled": values.flag,

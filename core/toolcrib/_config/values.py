@@ -88,14 +88,15 @@ def paths(value: Any) -> list[str]:
     return [path(each) for each in words(value)]
 
 
-def choice(*choices: str) -> Reader:
-    def read(value: Any) -> str:
-        if isinstance(value, str) and value.strip().lower() in choices:
-            return value.strip().lower()
-        advice = did_you_mean(value, choices) if isinstance(value, str) else ""
-        raise _wrong(f"one of {listing(choices)}", value, advice)
+class Choice:
+    def __init__(self, *choices: str) -> None:
+        self.choices = choices
 
-    return read
+    def __call__(self, value: Any) -> str:
+        if isinstance(value, str) and value.strip().lower() in self.choices:
+            return value.strip().lower()
+        advice = did_you_mean(value, self.choices) if isinstance(value, str) else ""
+        raise _wrong(f"one of {listing(self.choices)}", value, advice)
 
 
 def seconds(value: Any) -> float | None:

@@ -1,0 +1,105 @@
+"""What a shell offers at the Tab key."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.files import is_present
+from toolcrib._base.text import escape_controls
+from toolcrib._config.config import Config, lock_beside
+
+if TYPE_CHECKING:
+    from toolcrib._review.review import Review
+
+Choices = Iterable[tuple[str, str]]  # each word, with a line about it
+Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
+
+
+def _completer(choices: Callable[[click.Context, Config], Choices]) -> Completer:
+    @wraps(choices)
+    def complete(context: click.Context, _: click.Parameter, typed: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        found = {}
+        with _silence(), suppress(CompileError, ModuleNotFoundError, OSError):
+            found = dict(choices(context, Config(_option(context, "config"))))
+        return [
+            CompletionItem(word, help=escape_controls(about)[:70] or None)
+            for word, about in found.items()
+            # A shell puts the word on its command line as it is.
+            if word.startswith(typed) and re.fullmatch(r"\w[\w.-]*=?", word)
+        ]
+
+    return complete
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """What a plugin prints would become words, or land in the line that is being typed."""
+    sys.stdout = open(os.dup(1), "w", encoding="utf-8")  # noqa: SIM115 - click's answer goes here
+    answers, sys.stdout = sys.stdout, sys.stderr
+    with open(os.devnull, "r+b") as nothing:
+        for number in (0, 1, 2):
+            os.dup2(nothing.fileno(), number)
+    try:
+        yield
+    finally:
+        sys.stdout = answers
+
+
+def _option(context: click.Context, name: str) -> str | None:
+    value: str | None = context.meta.get("toolcrib", {}).get(name)
+    return value and os.path.expanduser(value)  # the shell has not expanded it yet
+
+
+def _review(context: click.Context, config: Config) -> Review:
+    from toolcrib._review.review import Review
+
+    locked = is_present(lock_beside(config.shown))
+    return Review(config, _option(context, "profile"), locked, check=False)
+
+
+@_completer
+def callable_tools(context: click.Context, config: Config) -> Choices:
+    catalog = _review(context, config).catalog
+    tools = catalog if context.params.get("as_host") else catalog.visible_descriptors()
+    return ((each.name, each.summary) for each in tools)
+
+
+@_completer
+def declared_tools(context: click.Context, config: Config) -> Choices:
+    return ((each.name, each.state) for each in _review(context, config).entries())
+
+
+@_completer
+def parameters(context: click.Context, config: Config) -> Choices:
+    tool = _review(context, config).catalog.get(context.params["name"])
+    given = {word.partition("=")[0] for word in context.params.get("arguments") or ()}
+    params = tool.params if tool else ()
+    return ((f"{each.name}=", each.description) for each in params if each.name not in given)
+
+
+@_completer
+def categories(context: click.Context, config: Config) -> Choices:
+    return ((each.category, "") for each in _review(context, config).catalog)
+
+
+@_completer
+def plugins(context: click.Context, config: Config) -> Choices:
+    from toolcrib._compile.gather import Gathering
+
+    return ((name, "") for name in Gathering(config).names)
+
+
+@_completer
+def profiles(context: click.Context, config: Config) -> Choices:
+    return ((name, "") for name in config.profiles)

@@ -1,0 +1,73 @@
+"""Faults in what a model is told of its tools."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from toolcrib._base.invisible import invisible_in
+from toolcrib._base.text import listing, quote
+from toolcrib._base.values import Path, path_text
+from toolcrib._catalog.catalog import ToolCatalog
+from toolcrib._catalog.descriptor import ToolDescriptor
+from toolcrib._review.similar import alike
+
+_TAGS = range(0xE0020, 0xE007F)  # each is an ASCII character that shows as nothing
+
+
+def is_empty(tool: ToolDescriptor) -> bool:
+    return not re.search(r"\w", tool.description)
+
+
+def near_identical(tools: Sequence[ToolDescriptor]) -> Iterator[str]:
+    for group in alike([each.description for each in tools]):
+        names = listing((tools[position].name for position in group), 5)
+        yield f"tools {names} have near-identical descriptions: {quote(tools[group[0]].summary, 80)}"
+
+
+def invisible(tool: ToolDescriptor) -> Iterator[str]:
+    """A model reads what a reviewer cannot see. Every text of the schema reaches it too."""
+    places = [("its description", tool.description)]
+    for what, schema in (("parameters", tool.parameters), ("output schema", tool.output_schema)):
+        places += ((f"its {what}, at {path_text(path)}", text) for path, text in _texts(schema, ()))
+    for place, text in places:
+        if found := invisible_in(text):
+            spelt = "".join(chr(ord(c) - 0xE0000) for c in found if ord(c) in _TAGS)
+            which = f"they spell {quote(spelt)}" if spelt else _names(found)
+            yield f"tool {quote(tool.name)} has invisible characters in {place}: {which}"
+
+
+def _texts(value: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    """Keys too."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _texts(key, (*path, key))
+            yield from _texts(item, (*path, key))
+
+
+def _names(characters: str) -> str:
+    from unicodedata import name
+
+    kinds = list(dict.fromkeys(characters))
+    names = ", ".join(f"U+{ord(c):04X} {name(c, '').lower()}".rstrip() for c in kinds[:3])
+    return names if len(kinds) <= 3 else f"{names} and {len(kinds) - 3} more"
+
+
+def hidden_but_named(catalog: ToolCatalog) -> Iterator[str]:
+    """Only names that are no ordinary word, or every "search" in a description would count."""
+    hidden = {
+        name: each.name
+        for each in catalog
+        if each.visibility == "hidden"
+        for name in (each.name, each.declared_name)
+        if not (name.isalpha() and name.islower())
+    }
+    visible = catalog.visible_descriptors()
+    for each in visible:
+        hidden.pop(each.name, None)
+    for each in visible if hidden else ():
+        for name in sorted(hidden.keys() & set(re.findall(r"[\w-]+", each.description))):
+            yield f'the description of "{each.name}" names the hidden tool "{hidden[name]}"'

@@ -1,0 +1,63 @@
+"""A catalogue together with what it does not keep: dropped tools, and the rules that made it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolcrib._base.declaration import Declaration
+from toolcrib._catalog.descriptor import ToolDescriptor
+from toolcrib._compile.compile import assemble
+from toolcrib._compile.curate import final_name
+from toolcrib._compile.lock.load import assemble_from_lock
+from toolcrib._compile.offer import Offer
+from toolcrib._compile.profiles import check_wanted, narrow
+from toolcrib._compile.selection import Selected
+from toolcrib._config.config import Config
+
+
+class Entry(NamedTuple):
+    """One declared tool, whatever became of it."""
+
+    name: str  # the final one
+    offer: Offer
+    selected: Selected
+    descriptor: ToolDescriptor | None  # None if it is dropped
+    in_profile: bool
+
+    @property
+    def declared(self) -> Declaration:
+        return self.selected.declared
+
+    @property
+    def state(self) -> str:
+        if self.descriptor is None:
+            return "dropped"
+        return self.descriptor.visibility if self.in_profile else "outside the profile"
+
+
+class Review:
+    """Made by the very steps of `compile` or `load`, so it cannot disagree with them."""
+
+    def __init__(
+        self, config: Config, profile: str | None, locked: bool, check: bool = True
+    ) -> None:
+        self.config, self.profile, self.locked = config, profile, locked
+        assembly, checked = assemble_from_lock(config) if locked else (assemble(config), False)
+        check_wanted(config, profile)
+        whole = self.catalog = assembly.catalog((), None, check=check and not checked)
+        if profile is not None:
+            self.catalog = whole.subset(narrow(tuple(whole), config.profiles[profile]))
+        self.offers = assembly.offers
+        self._selections = assembly.selections
+        self._descriptors = {(each.plugin, each.declared_name): each for each in whole}
+
+    def entries(self) -> Iterator[Entry]:
+        for offer in self.offers:
+            selections = self._selections.get(offer.name)
+            if selections is None:  # it is off, but the lock may still know its tools
+                selections = [Selected(each, (), {}, False) for each in offer.declarations]
+            for selected in selections:
+                name = final_name(self.config, offer.name, selected)
+                descriptor = self._descriptors.get((offer.name, selected.declared.name))
+                yield Entry(name, offer, selected, descriptor, name in self.catalog)
