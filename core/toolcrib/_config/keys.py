@@ -32,7 +32,10 @@ CALL_RULES: dict[str, values.Reader] = {
     "always_in_view": values.flag,
     "audit_arguments": values.flag,
 }
-_EVERYWHERE = {"visibility": values.Choice("visible", "hidden"), **CALL_RULES}
+_EVERYWHERE: dict[str, values.Reader] = {
+    "visibility": values.Choice("visible", "hidden"),
+    **CALL_RULES,
+}
 _OF_TOOLS = {
     **_EVERYWHERE,
     "enabled": values.flag,

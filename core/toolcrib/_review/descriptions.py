@@ -23,7 +23,8 @@ def is_empty(tool: ToolDescriptor) -> bool:
 def near_identical(tools: Sequence[ToolDescriptor]) -> Iterator[str]:
     for group in alike([each.description for each in tools]):
         names = listing((tools[position].name for position in group), 5)
-        yield f"tools {names} have near-identical descriptions: {quote(tools[group[0]].summary, 80)}"
+        first = quote(tools[group[0]].summary, 80)
+        yield f"tools {names} have near-identical descriptions: {first}"
 
 
 def invisible(tool: ToolDescriptor) -> Iterator[str]:

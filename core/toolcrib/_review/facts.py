@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import getitem
 from typing import Any, NamedTuple
 
 from toolcrib._base.rules import RateLimit, Rules
@@ -76,6 +74,7 @@ def surroundings(config: Config, entry: Entry) -> Iterator[Fact]:
     if tool is None:
         return
     table = config.plugins.get(plugin, {})
+    keys: Path
     for name in table.get("settings", ()):  # an operator may have written a secret out
         keys = ("plugins", plugin, "settings", name)
         yield _settled(toml_key(keys[2:]), [_word(config, keys, "(not shown)")])
@@ -157,10 +156,16 @@ def _said(config: Config, entry: Entry, *key: str) -> list[Word]:
 def _written(config: Config, keys: Path) -> list[Word]:
     """A file wins over the one that it extends."""
     return [
-        Word(shown(reduce(getitem, keys, layer.data)), layer.place(keys), keys)
+        Word(shown(_at(layer.data, keys)), layer.place(keys), keys)
         for layer in config.layers
         if layer.holds(keys)
     ]
+
+
+def _at(value: Any, keys: Path) -> Any:
+    for key in keys:
+        value = value[key]
+    return value
 
 
 def _word(config: Config, keys: Path, value: str) -> Word:
