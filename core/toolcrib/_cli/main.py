@@ -10,6 +10,8 @@ from toolcrib._cli.explain import explain
 from toolcrib._cli.export import export
 from toolcrib._cli.init import init
 from toolcrib._cli.lock import lock
+from toolcrib._cli.new import new
+from toolcrib._cli.report import report
 from toolcrib._cli.schema import schema
 from toolcrib._cli.serve import serve
 from toolcrib._cli.session import shared_options
@@ -26,10 +28,12 @@ from toolcrib._cli.views import list_tools, manifest, search
         export,
         check,
         explain,
+        report,
         schema,
         lock,
         call,
         serve,
+        new,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )

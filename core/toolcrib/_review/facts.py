@@ -20,7 +20,7 @@ from toolcrib._review.review import Entry
 
 AUTHOR = "its author"
 DEFAULT = "the default"
-_PORTABLE = "the providers' rules for names"
+PORTABLE = "the providers' rules for names"
 
 
 class Word(NamedTuple):
@@ -115,7 +115,7 @@ def _name(config: Config, entry: Entry) -> Fact:
         words.append(_word(config, ("plugins", plugin, "prefix"), shown(prefix + declared)))
     words.append(Word(shown(declared), AUTHOR))
     if entry.name != (written or prefix + declared):
-        words.insert(0, Word(shown(entry.name), _PORTABLE))
+        words.insert(0, Word(shown(entry.name), PORTABLE))
     return _settled("name", words)
 
 

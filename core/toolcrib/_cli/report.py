@@ -1,0 +1,59 @@
+"""`toolcrib report`."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+import click
+
+from toolcrib._base.errors import CompileError
+from toolcrib._base.files import replace_file
+from toolcrib._base.text import counted
+from toolcrib._cli.session import Session, with_session
+from toolcrib._cli.streams import say, write_text
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    default="tools.html",
+    type=click.Path(readable=False, allow_dash=True),
+    help="By default tools.html; - is standard output.",
+)
+@with_session
+def report(session: Session, output: str) -> None:
+    """Write one HTML page: the tools, their rules and their cost.
+
+    It needs no other file and no network, and holds no setting and no value of a ${NAME}.
+    """
+    from toolcrib._review.report import page
+
+    review = session.review()
+    if output in ("-", "/dev/stdout"):
+        write_text(session.out, page(review))
+        return
+    inputs = [*(layer.path for layer in review.config.layers), session.lock]
+    if any(each and _is_same(each, output) for each in inputs):
+        raise CompileError(f"{output} is what the report is made from, and is left as it is")
+    _write(output, page(review).encode())
+    say(f"Wrote {output}: {counted(len(review.catalog), 'tool')}.")
+
+
+def _is_same(one: str, other: str) -> bool:
+    with suppress(OSError):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _write(path: str, content: bytes) -> None:
+    try:
+        if path and (os.path.isfile(path) or not os.path.exists(path)):
+            replace_file(path, content)
+        else:  # a pipe or a device must not be replaced
+            with open(path, "wb") as file:
+                file.write(content)
+    except OSError as error:
+        raise CompileError(f"{path or '-o'} cannot be written: {error.strerror}") from None

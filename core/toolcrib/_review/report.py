@@ -1,0 +1,156 @@
+"""The report: one page that needs no other file, and that its own policy forbids any request."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+
+from toolcrib._base.text import counted, quote
+from toolcrib._compile.offer import is_enabled
+from toolcrib._config.config import lock_beside
+from toolcrib._review.changes import Change
+from toolcrib._review.cost import BYTES_PER_TOKEN
+from toolcrib._review.findings import findings
+from toolcrib._review.markup import Content, Html, joined, tag
+from toolcrib._review.report_tools import Row, filters, rows, worded
+from toolcrib._review.review import Review
+
+_MOST_BARS = 15
+_IN_SIGHT = 6  # of a long list; the rest is folded away
+
+
+def page(review: Review) -> str:
+    """The same inputs give the same page."""
+    tools = [Row.of(review.config, each) for each in review.entries()]
+    warnings = [*review.catalog.problems]
+    warnings += (each.text for each in findings(review.catalog) if each.level == "warning")
+    html, style, script = (
+        (files("toolcrib._review") / f"report.{kind}").read_text("utf-8")
+        for kind in ("html", "css", "js")
+    )
+    parts: dict[str, Content] = {
+        "title": review.config.shown,
+        "source": _source(review),
+        "totals": _totals(tools, len(warnings)),
+        "bytes_per_token": str(BYTES_PER_TOKEN),
+        "chart": _chart(tools),
+        "changes": _changes(review, tools),
+        "warnings": _folded(warnings) if warnings else tag("p", "None."),
+        "filters": filters(tools),
+        "rows": rows(tools),
+    }
+    return Template(html).substitute(
+        {name: joined(part) for name, part in parts.items()},
+        style=style,
+        script=script,
+        style_hash=_hash(style),
+        script_hash=_hash(script),
+    )
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+def _source(review: Review) -> str:
+    config = review.config
+    said = [f"As recorded in {lock_beside(config.shown)}" if review.locked else "As installed"]
+    said += (f"extending {layer.shown}" for layer in config.layers[1:])
+    if review.profile is not None:
+        said.append(f"narrowed to the profile {quote(review.profile)}")
+    return ", ".join(said) + "."
+
+
+def _totals(tools: Sequence[Row], warnings: int) -> Iterator[Html]:
+    states = Counter({"visible": 0, "hidden": 0, "dropped": 0})
+    states.update(each.entry.state for each in tools)
+    totals = {
+        **states,
+        "plugins": len({each.entry.offer.name for each in tools}),
+        "tokens, about": _total(tools),
+        "warnings": warnings,
+    }
+    for label, number in totals.items():
+        yield tag("div", tag("dt", label), tag("dd", f"{number:,}"))
+
+
+def _chart(tools: Sequence[Row]) -> Html:
+    by_plugin: dict[str, list[Row]] = defaultdict(list)
+    for each in tools:
+        if each.entry.state == "visible":
+            by_plugin[each.entry.offer.name].append(each)
+    if not by_plugin:
+        return tag("p", "No tool is visible.")
+    bars = sorted(by_plugin.items(), key=lambda bar: -_total(bar[1]))
+    if len(bars) > _MOST_BARS + 1:
+        rest = bars[_MOST_BARS:]
+        bars[_MOST_BARS:] = [(f"{len(rest):,} others", [row for _, its in rest for row in its])]
+    longest = max(_total(its) for _, its in bars)
+    return tag("table", (_bar(name, its, longest) for name, its in bars), class_="chart")
+
+
+def _total(tools: Sequence[Row]) -> int:
+    return sum(sum(each.cost) for each in tools)
+
+
+def _bar(plugin: str, tools: Sequence[Row], longest: int) -> Html:
+    words, total = sum(each.cost[0] for each in tools), _total(tools)
+    meaning = f"{words:,} in descriptions, {total - words:,} in parameters"
+    parts = (
+        tag("rect", class_=kind, height="100%", width=f"{size / longest:.2%}")
+        for kind, size in (("parameters", total), ("descriptions", words))
+    )
+    return tag(
+        "tr",
+        tag("th", plugin, scope="row"),
+        tag("td", tag("svg", tag("title", meaning), parts, role="img")),
+        tag("td", f"{total:,}", class_="number"),
+        tag("td", counted(len(tools), "tool"), class_="number faint"),
+    )
+
+
+def _changes(review: Review, tools: Sequence[Row]) -> Html:
+    """By the line that made them, in the order of the file."""
+    config = review.config
+    lines: dict[str, dict[Change, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for each in tools:
+        for change in each.changes:
+            lines[change.by][change].append(each.entry.name)
+    for offer in review.offers:
+        if not is_enabled(config, offer.name) and not offer.declarations:
+            by = config.place(("plugins", offer.name, "enabled"))
+            lines[by][Change(by, "enabled", None, "false")].append(f"all of {offer.name}")
+    if not lines:
+        return tag("p", "Nothing: every tool is as its author declared it.")
+    body = (
+        tag("tr", tag("th", tag("code", by), scope="row"), tag("td", _effects(lines[by])))
+        for by in sorted(lines, key=lambda by: (by.rstrip("0123456789"), len(by), by))
+    )
+    return tag("div", tag("table", body, class_="changes"), class_="scrolls", tabindex="0")
+
+
+def _effects(effects: dict[Change, list[str]]) -> Html:
+    def names(every: list[str]) -> str:
+        more = f" and {len(every) - _IN_SIGHT:,} more" if len(every) > _IN_SIGHT else ""
+        return ", ".join(every[:_IN_SIGHT]) + more
+
+    return _folded(
+        [
+            (worded(change), tag("span", names(its), class_="whose"))
+            for change, its in effects.items()
+        ]
+    )
+
+
+def _folded(items: Sequence[Content]) -> Html:
+    first, rest = (
+        tag("ul", (tag("li", item) for item in part))
+        for part in (items[:_IN_SIGHT], items[_IN_SIGHT:])
+    )
+    if len(items) <= _IN_SIGHT:
+        return first
+    return joined((first, tag("details", tag("summary", f"{len(items) - _IN_SIGHT:,} more"), rest)))

@@ -1,0 +1,95 @@
+"""The report's table of tools, and the filters above it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from toolcrib._config.config import Config
+from toolcrib._execute.binding import needs_approval
+from toolcrib._review.changes import Change, changes
+from toolcrib._review.cost import tokens
+from toolcrib._review.markup import Content, Html, joined, tag
+from toolcrib._review.review import Entry
+
+_AT_FIRST = 2500  # rows in sight until more are asked for; the script keeps to the same number
+
+
+class Row(NamedTuple):
+    entry: Entry
+    changes: tuple[Change, ...]
+    cost: tuple[int, int]  # nothing, unless a model sees it
+    facets: dict[str, str]
+
+    @classmethod
+    def of(cls, config: Config, entry: Entry) -> Row:
+        tool, changed = entry.descriptor, tuple(changes(config, entry))
+        facets = {
+            "plugin": entry.offer.name,
+            "category": (tool or entry.declared).category,
+            "state": entry.state,
+            "access": "reads" if (tool or entry.declared).read_only else "writes",
+        }
+        cost = tokens(tool) if tool and entry.state == "visible" else (0, 0)
+        return cls(entry, changed, cost, facets)
+
+
+def filters(tools: Sequence[Row]) -> Iterator[Html]:
+    for facet in tools[0].facets if tools else ():
+        counts = Counter(each.facets[facet] for each in tools)
+        options = (
+            tag("option", f"{value} ({counts[value]:,})", value=value) for value in sorted(counts)
+        )
+        every = tag("option", f"any {facet}", value="")
+        yield tag("select", every, options, name=facet, aria_label=facet)
+
+
+def rows(tools: Sequence[Row]) -> Iterator[Content]:
+    for place, row in enumerate(tools):
+        tool, facets = row.entry.descriptor, row.facets
+        asks = tool and needs_approval(tool)
+        yield tag(
+            "tr",
+            tag("th", tag("code", row.entry.name), scope="row"),
+            tag("td", facets["plugin"]),
+            tag("td", facets["category"]),
+            tag("td", tag("span", facets["state"], class_="state")),
+            tag("td", facets["access"], tag("span", ", asks", class_="faint") if asks else ""),
+            tag("td", f"{sum(row.cost):,}" if any(row.cost) else "", class_="number"),
+            tag("td", _about(row)),
+            hidden=place >= _AT_FIRST,
+            data_tokens=str(sum(row.cost)),
+            data_declared=row.entry.declared.name,
+            **{f"data_{facet}": value for facet, value in facets.items()},
+        )
+        yield "\n"
+
+
+def _about(row: Row) -> Html:
+    """The first line of its description, which opens on all the rest."""
+    entry, tool = row.entry, row.entry.descriptor
+    first, _, rest = (tool or entry.declared).description.strip().partition("\n")
+    parameters = (
+        (
+            tag("dt", tag("code", each.name), "" if each.required else " (optional)"),
+            tag("dd", each.description),
+        )
+        for each in (tool.params if tool else ())
+    )
+    changed = (
+        tag("li", worded(each), tag("span", each.by, class_="whose")) for each in row.changes
+    )
+    return tag(
+        "details",
+        tag("summary", first or tag("em", "no description", class_="faint")),
+        tag("p", rest.strip("\n")) if rest else "",
+        tag("dl", parameters),
+        tag("ul", changed, class_="origin"),
+        tag("p", f"{entry.declared.name}, of plugin {entry.offer.label}", class_="origin faint"),
+    )
+
+
+def worded(change: Change) -> Html:
+    before = "" if change.before is None else (tag("del", change.before), " → ")
+    return joined((tag("code", change.key), " ", before, tag("ins", change.after)))

@@ -1,0 +1,96 @@
+"""What every published plugin should live up to."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Literal, get_args
+
+import toolcrib
+from toolcrib.testing._plugin import alone
+
+Check = Literal["descriptions", "portable", "quiet", "stable"]
+
+
+def assert_conforms(
+    plugin: str, *, settings: Mapping[str, Any] | None = None, skip: Collection[Check] = ()
+) -> None:
+    """Check that a plugin is installed, loads, and is fit to publish. No tool is called.
+
+    Args:
+        plugin: The name of its entry point.
+        settings: What an operator would write as its `settings`.
+        skip: Checks to leave out: `"descriptions"`, `"portable"`, `"quiet"` or `"stable"`.
+
+    Raises:
+        AssertionError: With every fault, each under the name of its check.
+    """
+    __tracebackhide__ = True
+    if unknown := set(skip) - set(get_args(Check)):
+        given = skip if isinstance(skip, str) else sorted(unknown)
+        raise ValueError(f"skip takes a list of {', '.join(get_args(Check))}, not {given!r}")
+    faults = [
+        f"{check}: {fault}".replace("\n", "\n    ")
+        for check, fault in _faults(plugin, alone(plugin, settings), skip)
+        if check not in skip
+    ]
+    if faults:
+        raise AssertionError("\n  ".join([f'plugin "{plugin}" does not conform:', *faults]))
+
+
+def _faults(
+    plugin: str, config: dict[str, Any], skip: Collection[str]
+) -> Iterator[tuple[str, str]]:
+    from toolcrib._compile.compile import assemble
+    from toolcrib._config.config import Config
+    from toolcrib._plugins.discovery import discover
+    from toolcrib.testing._fresh import fresh_faults
+
+    installed = discover().plugins
+    if plugin not in installed:
+        yield "installed", _not_installed(plugin, installed)
+        return
+    try:
+        assembly = assemble(Config(config))
+        catalog = assembly.catalog((), None, check=False)  # its own checks judge whole catalogues
+    except toolcrib.CompileError as error:
+        yield from (("loads", problem) for problem in error.problems)
+        return
+    if not catalog and not any(offer.source.hook_names for offer in assembly.offers):
+        yield "loads", "it has no tools and no hooks; is `@tool` missing?"
+    yield from (("descriptions", fault) for fault in _descriptions(catalog))
+    yield from (("portable", fault) for fault in _portable(catalog))
+    if not {"quiet", "stable"} <= set(skip):
+        yield from fresh_faults(installed[plugin][0].target, config, once="stable" in skip)
+
+
+def _not_installed(plugin: str, installed: Collection[str]) -> str:
+    from toolcrib._base.text import did_you_mean, quote
+
+    advice = did_you_mean(plugin, installed) or (
+        "list it under [project.entry-points.toolcrib], and run `pip install -e .` again"
+    )
+    return f"no installed package has the entry point {quote(plugin)}\n{advice}"
+
+
+def _descriptions(catalog: toolcrib.ToolCatalog) -> Iterator[str]:
+    from toolcrib._review import descriptions
+
+    tools = catalog.visible_descriptors()
+    for each in tools:
+        if descriptions.is_empty(each):
+            yield f'tool "{each.name}" has no description; give it a docstring'
+        yield from descriptions.invisible(each)
+
+
+def _portable(catalog: toolcrib.ToolCatalog) -> Iterator[str]:
+    from toolcrib._base.text import quote
+    from toolcrib._formats.known import NAMES
+    from toolcrib._review.findings import note_text, provider_notes
+
+    tools = catalog.visible_descriptors()
+    for each in tools:
+        if each.name != each.declared_name:
+            yield f"providers refuse the name {quote(each.declared_name)}; it becomes {each.name}"
+    for note, providers in provider_notes(tools, NAMES, strict=False).items():
+        if note.tool is not None:  # how many tools share a request is the operator's choice
+            yield note_text(note, providers)
