@@ -64,7 +64,7 @@ def hidden_but_named(catalog: ToolCatalog) -> Iterator[str]:
         for each in catalog
         if each.visibility == "hidden"
         for name in (each.name, each.declared_name)
-        if not (name.isalpha() and name.islower())
+        if not (name.isalpha() and name in (name.lower(), name.title()))
     }
     visible = catalog.visible_descriptors()
     for each in visible:

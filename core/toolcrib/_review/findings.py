@@ -25,7 +25,7 @@ class Finding(NamedTuple):
 
 
 def findings(catalog: ToolCatalog, formats: Sequence[str] = NAMES) -> Iterator[Finding]:
-    """Of the visible tools. The catalogue's size comes last, where a long list ends."""
+    """Of the visible tools. The weightiest come last, where a long list ends on a terminal."""
     tools = catalog.visible_descriptors()
     notes = provider_notes(tools, formats, strict=True)
     for note, providers in notes.items():

@@ -14,20 +14,20 @@ from toolcrib._compile.offer import is_enabled
 from toolcrib._config.config import lock_beside
 from toolcrib._review.changes import Change
 from toolcrib._review.cost import BYTES_PER_TOKEN
+from toolcrib._review.facts import PORTABLE
 from toolcrib._review.findings import findings
 from toolcrib._review.markup import Content, Html, joined, tag
 from toolcrib._review.report_tools import Row, filters, rows, worded
 from toolcrib._review.review import Review
 
 _MOST_BARS = 15
-_IN_SIGHT = 6  # of a long list; the rest is folded away
 
 
 def page(review: Review) -> str:
     """The same inputs give the same page."""
     tools = [Row.of(review.config, each) for each in review.entries()]
-    warnings = [*review.catalog.problems]
-    warnings += (each.text for each in findings(review.catalog) if each.level == "warning")
+    found = [each.text for each in findings(review.catalog) if each.level == "warning"]
+    warnings = [*review.catalog.problems, *reversed(found)]
     html, style, script = (
         (files("toolcrib._review") / f"report.{kind}").read_text("utf-8")
         for kind in ("html", "css", "js")
@@ -39,7 +39,7 @@ def page(review: Review) -> str:
         "bytes_per_token": str(BYTES_PER_TOKEN),
         "chart": _chart(tools),
         "changes": _changes(review, tools),
-        "warnings": _folded(warnings) if warnings else tag("p", "None."),
+        "warnings": _folded(warnings, 6) if warnings else tag("p", "None."),
         "filters": filters(tools),
         "rows": rows(tools),
     }
@@ -126,31 +126,28 @@ def _changes(review: Review, tools: Sequence[Row]) -> Html:
             lines[by][Change(by, "enabled", None, "false")].append(f"all of {offer.name}")
     if not lines:
         return tag("p", "Nothing: every tool is as its author declared it.")
-    body = (
-        tag("tr", tag("th", tag("code", by), scope="row"), tag("td", _effects(lines[by])))
-        for by in sorted(lines, key=lambda by: (by.rstrip("0123456789"), len(by), by))
-    )
-    return tag("div", tag("table", body, class_="changes"), class_="scrolls", tabindex="0")
+    places = sorted(lines, key=lambda by: (by == PORTABLE, by.rstrip("0123456789"), len(by), by))
+    return _folded([(tag("code", by), tag("div", _effects(lines[by]))) for by in places], 20)
 
 
 def _effects(effects: dict[Change, list[str]]) -> Html:
-    def names(every: list[str]) -> str:
-        more = f" and {len(every) - _IN_SIGHT:,} more" if len(every) > _IN_SIGHT else ""
-        return ", ".join(every[:_IN_SIGHT]) + more
+    return _folded([(worded(change), _whose(change, its)) for change, its in effects.items()], 2)
 
-    return _folded(
-        [
-            (worded(change), tag("span", names(its), class_="whose"))
-            for change, its in effects.items()
-        ]
+
+def _whose(change: Change, names: list[str]) -> Content:
+    if change.key == "name":  # it has just been said
+        return ""
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return tag("span", ", ".join(names[:3]) + more, class_="whose")
+
+
+def _folded(items: Sequence[Content], in_sight: int) -> Html:
+    def listed(part: Sequence[Content]) -> Html:
+        return tag("ul", (tag("li", item) for item in part))
+
+    first, rest = items[:in_sight], items[in_sight:]
+    if len(rest) < 2:
+        return listed(items)
+    return joined(
+        (listed(first), tag("details", tag("summary", f"{len(rest):,} more"), listed(rest)))
     )
-
-
-def _folded(items: Sequence[Content]) -> Html:
-    first, rest = (
-        tag("ul", (tag("li", item) for item in part))
-        for part in (items[:_IN_SIGHT], items[_IN_SIGHT:])
-    )
-    if len(items) <= _IN_SIGHT:
-        return first
-    return joined((first, tag("details", tag("summary", f"{len(items) - _IN_SIGHT:,} more"), rest)))
