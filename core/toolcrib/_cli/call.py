@@ -51,7 +51,7 @@ def call(
     elif result.success:
         write_text(session.out, result.content)
     else:
-        say(result.content)
+        say(result.content, wrap=False)
     if result.error and result.error.kind == "approval_required":
         say("There is no terminal to ask at: pass --auto-approve to run it.")
     return 0 if result.success else 1
@@ -79,7 +79,8 @@ def _read_arguments(words: tuple[str, ...]) -> Any:
 def ask(call: ToolCall) -> bool:
     """Shows all that will run, with nothing that a terminal would obey or hide."""
     arguments = json.dumps(call.arguments, indent=2, ensure_ascii=False)
-    say(f"{call.name} (plugin {quote(call.descriptor.plugin)}) will run with:\n{arguments}")
+    plugin = quote(call.descriptor.plugin)
+    say(f"{call.name} (plugin {plugin}) will run with:\n{arguments}", wrap=False)
     print("Run it? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 

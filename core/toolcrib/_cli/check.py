@@ -18,6 +18,8 @@ from toolcrib._formats.known import NAMES
 if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog
 
+_MOST_NOTES = 5  # nobody need act on them, and more would bury the warnings
+
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Fail on a warning too.")
@@ -26,8 +28,9 @@ if TYPE_CHECKING:
     "--format",
     "formats",
     type=click.Choice(NAMES),
+    metavar="FORMAT",
     multiple=True,
-    help="Check for this provider alone. May be repeated.",
+    help=f"Check for this one alone: {', '.join(NAMES)}. May be repeated.",
 )
 @with_session
 def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...]) -> int:
@@ -44,7 +47,15 @@ def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...
         warnings += 1
         say(f"warning: {problem}")
     check_search_model(catalog)
-    for level, text in findings(catalog, formats or NAMES):
+    found = list(findings(catalog, formats or NAMES))
+    notes = sum(each.level == "note" for each in found)
+    if notes > _MOST_NOTES and not (formats or session.verbose):
+        found = [each for each in found if each.level != "note"]
+        say(
+            f"note: strict mode cannot carry {notes:,} constraints, which the executor enforces; "
+            "--verbose or --format lists them"
+        )
+    for level, text in found:
         warnings += level == "warning"
         say(f"{level}: {text}")
     hidden = len(catalog) - len(catalog.visible_descriptors())

@@ -7,7 +7,7 @@ import click
 from toolcrib._base.text import escape_controls
 from toolcrib._cli import completion
 from toolcrib._cli.session import Session, with_session
-from toolcrib._cli.streams import write_text
+from toolcrib._cli.streams import wrapped, write_text
 from toolcrib._cli.table import write_table
 
 
@@ -15,7 +15,7 @@ from toolcrib._cli.table import write_table
 @click.argument("name", shell_complete=completion.declared_tools)
 @with_session
 def explain(session: Session, name: str) -> None:
-    """Say where a tool came from, and which line decided each of its facts.
+    """Say where a tool came from, and what decided each fact.
 
     NAME is its final name, its declared name, or PLUGIN.TOOL. It may be hidden or dropped.
     """
@@ -23,6 +23,6 @@ def explain(session: Session, name: str) -> None:
 
     review = session.review()
     for place, entry in enumerate(find(review, name)):
-        lines = map(escape_controls, heading(review, entry))
-        write_text(session.out, "\n" * bool(place) + "\n  ".join(lines) + "\n\n")
+        text = "\n  ".join(map(escape_controls, heading(review, entry)))
+        write_text(session.out, "\n" * bool(place) + wrapped(text, session.out) + "\n\n")
         write_table(session.out, ("fact", "value", "decided by"), rows(review.config, entry))

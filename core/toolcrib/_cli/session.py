@@ -32,6 +32,7 @@ class Session:
         self.lock = lock_beside(self.file)
         self.has_lock = is_present(self.lock)
         self.profile: str | None = options.get("profile")
+        self.verbose: bool = options.get("verbose", False)
         self._file_was_named = bool(options.get("config") or os.environ.get("TOOLCRIB_CONFIG"))
 
     def strict_catalog(self) -> ToolCatalog:
@@ -113,7 +114,7 @@ def _set_up_log(verbose: bool) -> None:
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if verbose or record.levelno in (PROGRESS, logging.WARNING):
-                say(self.format(record))
+                say(self.format(record), wrap=not verbose)
 
     log = logging.getLogger("toolcrib")
     log.handlers = [Handler()]

@@ -47,6 +47,25 @@ def write_json(stream: TextIO, value: Any) -> None:
     write_text(stream, text)
 
 
-def say(message: str) -> None:
+def say(message: str, wrap: bool = True) -> None:
+    """`wrap` breaks lines between words on a terminal. Turn it off for what a plugin wrote."""
     if sys.stderr is not None:  # or `print` would fall back on standard output
-        print(escape_controls(message, keep="\n"), file=sys.stderr, flush=True)
+        shown = escape_controls(message, keep="\n")
+        print(wrapped(shown, sys.stderr) if wrap else shown, file=sys.stderr, flush=True)
+
+
+def wrapped(text: str, stream: TextIO) -> str:
+    try:
+        width = os.get_terminal_size(stream.fileno()).columns
+    except (AttributeError, OSError, ValueError):
+        return text
+    from textwrap import TextWrapper
+
+    wrapper = TextWrapper(
+        width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    # A line that is indented twice is there to be pasted.
+    return "\n".join(
+        line if not 0 < width < len(line) or line.startswith("    ") else wrapper.fill(line)
+        for line in text.split("\n")
+    )

@@ -1,11 +1,8 @@
 import json
-import os
-import pty
-import subprocess
-import sys
-from contextlib import suppress
 
 import pytest
+
+from support.terminal import at_a_terminal
 
 
 @pytest.mark.parametrize("words", [['{"text": "5=", "times": 2}'], ["text=5=", "times=2"], ["-"]])
@@ -52,26 +49,6 @@ def test_a_failure_is_no_data_and_verbose_shows_its_traceback(demo):
 
 def test_the_host_reaches_a_hidden_tool(demo):
     assert demo.cli("call", "debug", "--as-host").stdout == "inside\n"
-
-
-def at_a_terminal(project, typed, *words):
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        [sys.executable, "-m", "toolcrib", *words],
-        env=project.environment(PYTHONIOENCODING="utf-8", SIGN="hunter2"),
-        stdin=theirs,
-        stdout=theirs,
-        stderr=theirs,
-    ) as process:
-        os.close(theirs)
-        screen = b""
-        with suppress(OSError):  # how Linux says that the other side has closed
-            while more := os.read(ours, 4096):
-                screen += more
-                if screen.endswith(b"[y/N] "):
-                    os.write(ours, typed)
-    os.close(ours)
-    return process.returncode, screen.decode().replace("\r\n", "\n")
 
 
 @pytest.mark.parametrize(("typed", "code"), [(b"y\n", 0), (b"\n", 1), (b"\x04", 1)])

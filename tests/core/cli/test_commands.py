@@ -39,9 +39,10 @@ def test_the_views_go_on_without_a_file_and_say_so(demo):
 
 
 def test_check_warns_of_a_skipped_plugin_and_strict_fails(demo):
+    demo.write("tools.toml", '[plugins.demo]\nonly = ["echo", "debug"]')
     demo.install("broken", "raise SystemExit(0)")
     done = demo.cli("check")
-    assert done.stdout == "tools.toml: 4 tools (1 hidden) from 1 plugin, 3 warnings\n"
+    assert done.stdout == "tools.toml: 2 tools (1 hidden) from 1 plugin, 1 warning\n"
     assert "toolcrib-broken" in done.stderr and "Traceback" not in done.stderr
     assert (done.returncode, demo.cli("check", "--strict").returncode) == (0, 1)
 

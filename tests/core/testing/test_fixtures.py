@@ -1,0 +1,78 @@
+import pytest
+
+import toolcrib
+from support.project import WEATHER, names
+from toolcrib.testing import plugin_executor
+
+NOTES = """
+    from contextlib import contextmanager
+    from pathlib import Path
+    from toolcrib import Context, hookimpl, tool
+
+    @contextmanager
+    def book():
+        yield
+        Path("closed").touch()
+
+    @tool
+    def where(ctx: Context) -> str:
+        "Say where."
+        ctx.resource(book)
+        return f"{ctx.settings.get('word')} {ctx.sandbox.workspace}"
+
+    @hookimpl
+    def toolcrib_tools(settings):
+        return [where]
+"""
+TESTS = """
+    import pytest
+
+    def test_plain(toolcrib_executor, tmp_path):
+        assert toolcrib_executor.call("where").content == f"None {tmp_path}"
+
+    @pytest.mark.parametrize("toolcrib_settings", [{"word": "hei"}])
+    def test_settings(toolcrib_executor):
+        assert toolcrib_executor.call("where").content.startswith("hei ")
+"""
+
+
+def test_the_executor_has_that_plugin_alone_and_asks_nothing(project):
+    project.install("weather", WEATHER, opt_in=True)
+    project.install("notes", NOTES)
+    project.write("tools.toml", "[plugins.weather]\nenabled = false")
+    with plugin_executor("weather") as executor:
+        assert names(executor.catalog) == ["forecast", "alerts", "debug_dump"]
+        assert executor.call("alerts").content == "alerts"
+        assert executor.call("forecast").error.kind == "invalid_arguments"
+    with pytest.raises(toolcrib.CompileError, match='"weather"'):
+        plugin_executor("waether")
+
+
+def test_pytest_finds_the_fixtures_and_they_find_the_plugin(project):
+    project.install("notes", NOTES)
+    project.write("pyproject.toml", '[project.entry-points."toolcrib.opt_in"]\nnotes = "x"')
+    project.write("tests/test_notes.py", TESTS)
+    done = project.python("-m", "pytest", "-q", "-W", "error::pytest.PytestWarning")
+    assert "2 passed in" in done.stdout, done.stdout
+    assert (project.folder / "closed").exists()
+
+
+def test_with_two_entry_points_the_author_is_asked_which(project):
+    project.install("notes", NOTES)
+    project.write("pyproject.toml", '[project.entry-points.toolcrib]\nnotes = "x"\nmore = "y"')
+    project.write("test_notes.py", TESTS)
+    assert "has more, notes" in project.python("-m", "pytest", "-q").stdout
+    chosen = "import pytest\n@pytest.fixture\ndef toolcrib_plugin(): return 'notes'"
+    project.write("conftest.py", chosen)
+    assert "2 passed" in project.python("-m", "pytest", "-q").stdout
+
+
+def test_it_needs_no_pytest_and_costs_other_projects_tests_nothing(project):
+    program = "import sys, toolcrib.testing; print(*sys.modules)"
+    imported = set(project.python("-c", program).stdout.split())
+    assert {name for name in imported if name.startswith(("toolcrib", "pytest"))} == {
+        "toolcrib",
+        "toolcrib.testing",
+        "toolcrib.testing._conformance",
+        "toolcrib.testing._plugin",
+    }
