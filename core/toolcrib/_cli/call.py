@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name", shell_complete=completion.callable_tools)
-@click.argument(
-    "arguments", nargs=-1, metavar="[JSON | key=value...]", shell_complete=completion.parameters
-)
+@click.argument("arguments", nargs=-1, metavar="[JSON | key=value...]")
 @click.option("--auto-approve", is_flag=True, help="Do not ask.")
 @click.option("--as-host", is_flag=True, help="Reach hidden tools too, and do not ask.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")

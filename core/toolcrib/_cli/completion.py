@@ -36,7 +36,7 @@ def _completer(choices: Callable[[click.Context, Config], Choices]) -> Completer
             CompletionItem(word, help=escape_controls(about)[:70] or None)
             for word, about in found.items()
             # A shell puts the word on its command line as it is.
-            if word.startswith(typed) and re.fullmatch(r"\w[\w.-]*=?", word)
+            if word.startswith(typed) and re.fullmatch(r"\w[\w.-]*", word)
         ]
 
     return complete
@@ -78,14 +78,6 @@ def callable_tools(context: click.Context, config: Config) -> Choices:
 @_completer
 def declared_tools(context: click.Context, config: Config) -> Choices:
     return ((each.name, each.state) for each in _review(context, config).entries())
-
-
-@_completer
-def parameters(context: click.Context, config: Config) -> Choices:
-    tool = _review(context, config).catalog.get(context.params["name"])
-    given = {word.partition("=")[0] for word in context.params.get("arguments") or ()}
-    params = tool.params if tool else ()
-    return ((f"{each.name}=", each.description) for each in params if each.name not in given)
 
 
 @_completer
