@@ -10,7 +10,7 @@ from toolcrib_mcp.settings import Settings
 
 @hookimpl
 async def toolcrib_tools(settings: Settings, ctx: Context) -> list[Any]:
-    if find_spec("mcp") is None:
+    if not (find_spec("mcp") and find_spec("mcp_types")):  # version 1 of the SDK lacks the second
         newer = ", on Python 3.11 or newer" if sys.version_info < (3, 11) else ""
         raise ToolError(f'it needs an extra: pip install "toolcrib[mcp]"{newer}')
     from toolcrib_mcp.connection import Connection

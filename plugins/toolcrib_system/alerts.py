@@ -13,7 +13,7 @@ from toolcrib import Context, ToolError, tool
 
 Urgency = Literal["low", "normal", "high", "critical"]
 
-_APPRISE_TYPES = {"low": "info", "normal": "info", "high": "warning", "critical": "failure"}
+_APPRISE_TYPES = {"low": "INFO", "normal": "INFO", "high": "WARNING", "critical": "FAILURE"}
 
 
 class Settings(BaseModel):
@@ -98,5 +98,5 @@ def _deliver(url: SecretStr, title: str, message: str, urgency: Urgency) -> bool
     from apprise import Apprise, NotifyFormat, NotifyType
 
     destination = Apprise(url.get_secret_value())
-    kind = NotifyType(_APPRISE_TYPES[urgency])
+    kind = getattr(NotifyType, _APPRISE_TYPES[urgency])  # not an enum in Apprise 1.9.0
     return bool(destination.notify(message, title, kind, body_format=NotifyFormat.TEXT))

@@ -1,10 +1,20 @@
-"""Each extra is enough by itself, which the development environment, with all of them, hides."""
+"""A missing extra is named, and each is enough by itself.
+
+The development environment, which has all of them, hides both.
+"""
+
+import json
+import re
+import sys
 
 import pytest
 
 from support import wheels
 
 toolcrib_wheel = wheels.toolcrib_wheel
+
+EXTRAS = wheels.PROJECT["optional-dependencies"]
+NEED_NEWER_PYTHON = {name for name in EXTRAS if "python_version" in "".join(EXTRAS[name])}
 
 IMPORT_ALL = """
 import importlib, pkgutil, sys, toolcrib
@@ -14,6 +24,114 @@ package = importlib.import_module("toolcrib_" + name)
 for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
     importlib.import_module(module.name)
 """
+TABLES = {
+    "browser": "[plugins.browser]",
+    "llm": "[plugins.llm]",
+    "mcp": '[plugins.mcp]\nsettings = { command = "never-started" }',
+    "notify": '[plugins.system]\nsettings = { urls = ["json://localhost"] }',
+    "shell": "[plugins.shell]",
+    "web": "[plugins.web]",
+}
+SEARCH_MODEL = '[catalog]\nsearch_model = "./model"\n'
+COMMANDS = [
+    ("mcp", "", "serve"),
+    ("mcp", "", "serve --http --port 0"),
+    ("semantic", "", "search --semantic memory"),
+    ("semantic", SEARCH_MODEL, "search memory"),
+]
+EXPRESSIONS = [
+    ("langchain", "langchain.tools(executor)"),
+    ("mcp", "mcp.asgi_app(executor)"),
+    ("openai-agents", "openai_agents.tools(executor)"),
+    ("pydantic-ai", "pydantic_ai.toolset(executor)"),
+    ("semantic", "executor.catalog.search('memory', semantic=True)"),
+    ("semantic", "executor.with_search()"),
+]
+HOST = """
+import sys, toolcrib
+from toolcrib.adapters import langchain, mcp, openai_agents, pydantic_ai
+executor = toolcrib.Executor(toolcrib.compile("tools.toml"))
+for expression in sys.argv[1:]:
+    try:
+        eval(expression)
+    except ImportError as error:
+        print(error)
+"""
+
+
+@pytest.fixture(params=[wheels.NewEnvironment, wheels.OldestEnvironment], ids=["locked", "oldest"])
+def bare(request, tmp_path_factory, toolcrib_wheel):
+    return wheels.shared_environment(request.param, tmp_path_factory, toolcrib_wheel)
+
+
+def configure(environment, text):
+    (environment.folder / "tools.toml").write_text(text)
+
+
+def check_advice(environment, said, *extras):
+    """It names these extras alone, and a newer Python just where the extra would be empty."""
+    too_old = isinstance(environment, wheels.OldestEnvironment) or sys.version_info < (3, 11)
+    advice = re.findall(r'pip install "toolcrib\[(.+?)\]"(, on Python 3\.11 or newer)?', said)
+    expected = [(name, too_old and name in NEED_NEWER_PYTHON) for name in extras]
+    assert [(name, bool(newer)) for name, newer in advice] == expected, said
+    assert "Traceback" not in said
+
+
+def test_no_extra_is_left_out_of_these_tests_or_of_all():
+    tested = {*TABLES, *(case[0] for case in COMMANDS + EXPRESSIONS)}
+    # Nothing can miss `otel`: spans begin only once the host has imported OpenTelemetry itself.
+    assert set(EXTRAS) == {*tested, "otel", "all"}
+    assert EXTRAS["all"] == [f"toolcrib[{','.join(sorted(set(EXTRAS) - {'all'}))}]"]
+
+
+def test_every_plugin_names_its_extra_in_one_report(bare):
+    configure(bare, "\n".join(TABLES.values()))
+    for command in ("list", "check", "lock"):
+        done = bare.cli(command, check=False)
+        assert (done.returncode, done.stdout) == (2, "")
+        check_advice(bare, done.stderr, "browser", "llm", "mcp", "shell", "notify", "web")
+
+
+def test_the_other_plugins_need_none(bare):
+    others = wheels.PROJECT["entry-points"]["toolcrib.opt_in"].keys() - TABLES.keys()
+    assert others
+    for name in others:
+        bare.python("-c", IMPORT_ALL, name)
+
+
+def test_a_command_names_its_extra(bare):
+    for extra, text, command in COMMANDS:
+        configure(bare, text + "[plugins.system]")
+        done = bare.cli(*command.split(), check=False)
+        assert (done.returncode, done.stdout) == (2, ""), command
+        check_advice(bare, done.stderr, extra)
+
+
+def test_an_adapter_or_a_search_names_its_extra(bare):
+    configure(bare, SEARCH_MODEL + "[plugins.system]")
+    extras, expressions = zip(*EXPRESSIONS, strict=True)
+    check_advice(bare, bare.python("-c", HOST, *expressions).stdout, *extras)
+
+
+def test_a_tool_locked_elsewhere_names_its_extra_when_called(bare):
+    configure(bare, TABLES["shell"])
+    wheels.run(sys.executable, "-m", "toolcrib", "lock", cwd=bare.folder)
+    done = bare.cli("call", "shell", "command=true", "--auto-approve", "--json", check=False)
+    error = json.loads(done.stdout)["error"]
+    assert (done.returncode, error["kind"]) == (1, "unavailable")
+    check_advice(bare, error["reason"], "shell")
+
+
+def test_the_first_mcp_sdk_is_not_taken_for_the_extra(tmp_path, toolcrib_wheel):
+    """Many other packages bring it along."""
+    environment = wheels.NewEnvironment(tmp_path, toolcrib_wheel)
+    wheels.uv("pip", "install", "--python", environment.venv, "mcp<2", cwd=tmp_path)
+    for text, command in ((TABLES["mcp"], "list"), ("", "serve"), ("", "serve --http --port 0")):
+        configure(environment, text)
+        check_advice(environment, environment.cli(*command.split(), check=False).stderr, "mcp")
+    check_advice(
+        environment, environment.python("-c", HOST, "mcp.asgi_app(executor)").stdout, "mcp"
+    )
 
 
 @pytest.mark.parametrize("name", ["browser", "shell", "web"])

@@ -7,22 +7,30 @@ import os
 import shutil
 import subprocess
 import sys
+from copy import copy
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
+import tomli
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+PROJECT = tomli.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+OLDEST_PYTHON = PROJECT["requires-python"].removeprefix(">=")
 _SHIPPED = ("pyproject.toml", "README.md", "LICENSE", "core", "plugins")
 # Any of these would let a new environment see the checkout, or a scratch repository the real one.
 _LEAKS = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "TOOLCRIB_CONFIG", "GIT_")
+# With it, every command would compile anew all that it imports.
+_SLOW = ("PYTHONDONTWRITEBYTECODE",)
+_shared = {}
 
 
 def run(*command, cwd, check=True):
+    dropped = _LEAKS + _SLOW
     done = subprocess.run(
         [str(part) for part in command],
         cwd=cwd,
-        env={name: value for name, value in os.environ.items() if not name.startswith(_LEAKS)},
+        env={name: value for name, value in os.environ.items() if not name.startswith(dropped)},
         input="",
         capture_output=True,
         encoding="utf-8",
@@ -82,8 +90,11 @@ class NewEnvironment:
         self.venv = root / "venv"
         self.folder = root / "work"
         self.folder.mkdir(parents=True)
-        uv("venv", "--python", sys.executable, self.venv, cwd=self.folder)
+        uv("venv", "--python", self._interpreter(), self.venv, cwd=self.folder)
         self.install(*requirements)
+
+    def _interpreter(self):
+        return sys.executable
 
     def install(self, *requirements):
         pinned = ("--constraint", REPOSITORY / "requirements.lock")
@@ -94,6 +105,31 @@ class NewEnvironment:
 
     def cli(self, *arguments, check=True):
         return run(self.venv / "bin" / "toolcrib", *arguments, cwd=self.folder, check=check)
+
+
+class OldestEnvironment(NewEnvironment):
+    """The oldest Python that toolcrib allows, with the oldest of each direct dependency."""
+
+    def _interpreter(self):
+        # uv looks on PATH and else downloads one, but it does not look among pyenv's.
+        if shutil.which("pyenv"):
+            found = run("pyenv", "prefix", OLDEST_PYTHON, cwd=self.folder, check=False)
+            if found.returncode == 0:
+                return Path(found.stdout.strip(), "bin", "python")
+        return OLDEST_PYTHON
+
+    def install(self, *requirements):
+        oldest = ("--resolution", "lowest-direct", "--requirement", REPOSITORY / "pyproject.toml")
+        uv("pip", "install", "--python", self.venv, *oldest, *requirements, cwd=self.folder)
+
+
+def shared_environment(kind, tmp_path_factory, wheel):
+    """One for each kind in a process, with no extras. A test must install nothing into it."""
+    if kind not in _shared:
+        _shared[kind] = kind(tmp_path_factory.mktemp(kind.__name__), wheel)
+    environment = copy(_shared[kind])
+    environment.folder = tmp_path_factory.mktemp("work")
+    return environment
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,15 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeVarTuple, Unpack
+
     from toolcrib.sandbox import Sandbox
 
+    Args = TypeVarTuple("Args")
+
 T = TypeVar("T")
-Factory = Callable[..., AbstractContextManager[T] | AbstractAsyncContextManager[T]]
+Manager = AbstractContextManager[T] | AbstractAsyncContextManager[T]
+Factory = Callable[..., Manager[T]]
 Progress = Callable[[float, float | None, str | None], object]
 
 
@@ -64,7 +69,7 @@ class Context:
         if self._on_progress is not None and not self._cancelled:
             self._on_progress(done, total, message)
 
-    def resource(self, factory: Factory[T], *args: Any) -> T:
+    def resource(self, factory: Callable[[Unpack[Args]], Manager[T]], *args: Unpack[Args]) -> T:
         """Enter `factory(*args)` at first use, and share it until the executor closes.
 
         Every call of the table gets that one, whoever made it, even from a lambda that reads
@@ -72,6 +77,8 @@ class Context:
         """
         return self._services.resource(factory, args)
 
-    async def aresource(self, factory: Factory[T], *args: Any) -> T:
+    async def aresource(
+        self, factory: Callable[[Unpack[Args]], Manager[T]], *args: Unpack[Args]
+    ) -> T:
         """`resource`, for an async tool."""
         return await self._services.aresource(factory, args)

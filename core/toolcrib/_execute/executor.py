@@ -17,6 +17,8 @@ from toolcrib._execute.path import CallPath
 from toolcrib._execute.waiting import Waiter, finish
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from toolcrib._execute.search_mode import SearchPath
     from toolcrib._formats.format import ToolRequest
 
@@ -210,13 +212,13 @@ class Executor:
         if not self._is_view:
             await self._awaiting().function(self.close)
 
-    def __enter__(self) -> Executor:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    async def __aenter__(self) -> Executor:
+    async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
