@@ -160,6 +160,11 @@ def _as_exact_type(value: object) -> Any:
     raise NotJson(f"a {type(value).__name__} is not a JSON value")
 
 
+def is_huge(value: object) -> bool:
+    """Python refuses to write a very large integer as text."""
+    return isinstance(value, int) and value.bit_length() > _MOST_BITS
+
+
 def is_json(value: object) -> bool:
     try:
         PlainCopier().copy(value)

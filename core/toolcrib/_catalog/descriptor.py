@@ -129,7 +129,9 @@ class ToolDescriptor:
         required = set(schema.get("required", ()))
         return tuple(
             ToolParam(
-                name, "" if isinstance(of, bool) else of.get("description", ""), name in required
+                name,
+                "" if isinstance(of, bool) else str(of.get("description", "")),
+                name in required,
             )
             for name, of in schema.get("properties", {}).items()
         )

@@ -14,7 +14,7 @@ from toolcrib._catalog.source import HookSource, Origin
 from toolcrib._compile.curate import curate, final_name
 from toolcrib._compile.names import duplicates
 from toolcrib._compile.offer import Offer, confinement, is_enabled, is_required
-from toolcrib._compile.patterns import Names
+from toolcrib._compile.patterns import LONGEST_PATTERN, Names, is_pattern
 from toolcrib._compile.profiles import Known, check_profiles, narrow
 from toolcrib._compile.selection import Selected, select
 from toolcrib._config.config import Config
@@ -35,6 +35,7 @@ class Assembly:
         self.selections: dict[str, list[Selected]] = {}
         _check_tables(config)
         check_confinement(config)
+        _check_patterns(config)
         self._active = [offer for offer in offers if self._select(offer)]
 
     def catalog(self, tools: Iterable[Any], profile: str | None, check: bool) -> ToolCatalog:
@@ -136,6 +137,24 @@ def _shared_by_all(config: Config) -> dict[str, Any]:
         model = config.resolve(("catalog", "search_model"), model)
     log = log and config.resolve(("catalog", "audit_log"), log)
     return {"confinement": confinement(config), "audit_log": log, "search_model": model}
+
+
+def _check_patterns(config: Config) -> None:
+    """Raises `CompileError`, since every later step would try to match one that is too long."""
+    tables = (("plugins", config.plugins), ("profiles", config.profiles))
+    problems = [
+        config.problem(
+            (kind, name, key, written),
+            f"the pattern {quote(written, 40)} is longer than {LONGEST_PATTERN:,} characters",
+        )
+        for kind, named in tables
+        for name, table in named.items()
+        for key in ("only", "tools", "plugins", "categories", "exclude")
+        for written in table.get(key, ())
+        if len(written) > LONGEST_PATTERN and is_pattern(written)
+    ]
+    if problems:
+        raise CompileError(*config.problems, *problems)
 
 
 def _check_tables(config: Config) -> None:

@@ -58,6 +58,13 @@ def new_source(
 
 
 def confinement(config: Config) -> Confinement:
+    """Worked out once: it looks at every table, and every isolated table asks for it."""
+    if config.confinement is None:
+        config.confinement = _confinement(config)
+    return config.confinement
+
+
+def _confinement(config: Config) -> Confinement:
     specs = (table_spec(config, name) for name in config.plugins)
     rules = confinement_of(config, ((spec.module, spec.folder) for spec in specs if spec.module))
     if log := config.catalog.get("audit_log"):  # a model must neither read nor rewrite its record

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from toolcrib._base.environment import references
-from toolcrib._base.errors import FAULTS, ToolError, describe
+from toolcrib._base.errors import FAULTS, CompileError, ToolError, describe
 from toolcrib._base.frozen import EMPTY, FrozenJson
 from toolcrib._base.text import listing, quote
 from toolcrib._base.values import OverLimit, Path, path_text
+from toolcrib._compile.lock.file import RELOCK
 from toolcrib._compile.selection import Selected
 from toolcrib._config.config import Config
 from toolcrib._schema.arguments import Convert, check_pins
@@ -31,13 +32,21 @@ def curate_parameters(
         pins, places = _gather(config, tool, "pin", known)
         params, _ = _gather(config, tool, "params", known)
         _check(config, tool, schema, pins, places, converter)
-    except (SchemaError, OverLimit) as error:
-        config.complain(tool.rules[-1].keys, f"tool {quote(tool.declared.name)}: {error}")
-        return tool.declared.parameters, EMPTY
-    descriptions = {
-        k: table["description"] for k, table in params.items() if "description" in table
-    }
-    return FrozenJson(edited(schema, pins, descriptions)), FrozenJson(pins)
+        descriptions = {
+            k: each["description"] for k, each in params.items() if "description" in each
+        }
+        return FrozenJson(edited(schema, pins, descriptions)), FrozenJson(pins)
+    except Exception as error:
+        from toolcrib._schema.given import flaw_in
+
+        keys, label = tool.rules[-1].keys, f"tool {quote(tool.declared.name)}"
+        if flaw := flaw_in(tool.declared.parameters.thaw()):
+            config.complain(keys, f"{label}: its schema {flaw}", RELOCK)
+        elif isinstance(error, SchemaError | OverLimit | CompileError):
+            config.complain(keys, f"{label}: {error}")
+        else:
+            raise
+    return tool.declared.parameters, EMPTY
 
 
 def _gather(

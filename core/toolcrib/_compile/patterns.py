@@ -7,6 +7,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
+LONGEST_PATTERN = 1000  # the time to translate one may grow with the square of its length
+
 
 def is_pattern(written: str) -> bool:
     return "*" in written or "?" in written or "[" in written

@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from toolcrib._base.confinement import Confinement
 from toolcrib._base.environment import Environment
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import is_present
@@ -18,6 +19,7 @@ from toolcrib._config.values import BadValue
 ConfigLike = str | os.PathLike[str] | Mapping[str, Any] | None
 
 DEFAULT_FILE = "tools.toml"
+_MOST_FILES = 64
 # Each hint looks at every name, and a file may hold 100,000 of both.
 _MOST_HINTS = 100
 _MOST_COMPARISONS = 100_000
@@ -46,6 +48,7 @@ class Config:
         self.problems: list[str] = []
         self.doubtful: set[Path] = set()  # tables in which a gate is mistyped
         self._comparisons = 0
+        self.confinement: Confinement | None = None  # kept by whoever first works it out
         self.layers: list[Layer] = []  # the file that wins comes first
         self.data = self._read_all(_first_layer(given))
         self.path, self.shown, self.folder = (
@@ -114,6 +117,10 @@ class Config:
         path = _from_folder(layer.folder, written)
         if not os.path.exists(path):
             cause = f"extends {quote(written)}, which does not exist"
+        elif not os.path.isfile(path):
+            cause = f"extends {quote(written)}, which is not a file"
+        elif len(self.layers) >= _MOST_FILES:
+            cause = f"extends {quote(written)}, which passes the limit of {_MOST_FILES} files"
         elif any(each.path and os.path.samefile(each.path, path) for each in self.layers):
             cause = f"extends {quote(written)}, which leads back here in a circle"
         else:
@@ -153,7 +160,9 @@ class Config:
                 cause = f"{quote(key)} {bad.demand}"
                 self.problems.append(_problem(layer, (*keys, key, *bad.inner), cause, bad.advice))
                 gates = (*_GATES, *_GATED_TABLES) if shape is FILE else _GATES
-                is_gate = shape in (FILE, CATALOG, PLUGIN) and nearest(key, gates, 0.7)
+                is_gate = shape in (FILE, CATALOG, PLUGIN) and (
+                    len(self.problems) > _MOST_HINTS or nearest(key, gates, 0.7)
+                )
                 if is_gate or shape is SANDBOX:
                     self.doubtful.add(keys)
         return clean

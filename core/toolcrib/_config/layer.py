@@ -10,7 +10,7 @@ from typing import Any
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import read_text
 from toolcrib._base.text import quote
-from toolcrib._base.values import MAX_DEPTH, MIB, Path
+from toolcrib._base.values import MAX_DEPTH, MIB, OverLimit, Path, is_huge
 
 
 class Layer:
@@ -36,7 +36,10 @@ class Layer:
 
     @classmethod
     def from_mapping(cls, mapping: Mapping[str, Any]) -> Layer:
-        return cls(own_copy(mapping), None, "config")
+        try:
+            return cls(own_copy(mapping), None, "config")
+        except OverLimit as error:
+            raise CompileError(f"config: {error}") from None
 
     def holds(self, keys: Path) -> bool:
         found: Any = self.data
@@ -70,7 +73,9 @@ def toml_key(keys: Path) -> str:
 def own_copy(value: Any, level: int = 0) -> Any:
     """Tables and lists copied, so that the caller's later changes reach no catalogue."""
     if level > MAX_DEPTH + 8:
-        raise CompileError(f"the configuration is nested deeper than {MAX_DEPTH} levels")
+        raise OverLimit(f"nested deeper than {MAX_DEPTH} levels")
+    if is_huge(value):
+        raise OverLimit("over the limit on the size of a number")
     if isinstance(value, Mapping):
         return {str(key): own_copy(item, level + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -11,7 +11,7 @@ from typing import Any
 from toolcrib._base.environment import references, texts
 from toolcrib._base.rules import RateLimit
 from toolcrib._base.text import did_you_mean, listing, quote
-from toolcrib._base.values import NotJson, OverLimit, Path, PlainCopier
+from toolcrib._base.values import NotJson, OverLimit, Path, PlainCopier, is_huge
 from toolcrib._config.layer import own_copy
 
 Reader = Callable[[Any], Any]
@@ -31,7 +31,8 @@ class BadValue(Exception):
 
 
 def _wrong(expected: str, value: Any, advice: str = "") -> BadValue:
-    got = {"dict": "a table", "list": "a list"}.get(type(value).__name__) or quote(value, 60)
+    got = {"dict": "a table", "list": "a list"}.get(type(value).__name__)
+    got = got or ("a huge number" if is_huge(value) else quote(value, 60))
     return BadValue(f"must be {expected}, not {got}", advice)
 
 
@@ -108,6 +109,8 @@ def seconds(value: Any) -> float | None:
 def count(value: Any) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < 1:
         raise _wrong("a whole number above 0", value, _unquoted(value))
+    if is_huge(value):
+        raise BadValue("is too large a number")
     return value
 
 
@@ -117,7 +120,7 @@ def amount(value: Any) -> int:
 
 
 def rate(value: Any) -> RateLimit:
-    pattern = r"\s*(\d{1,9})\s*(?:/|per)\s*([1-9]\d{0,8})?\s*([a-z]+)\s*"
+    pattern = r"\s*(\d{1,9})\s*(?:/|per)\s*(?:([1-9]\d{0,8})\s*)?([a-z]+)\s*"
     found = re.fullmatch(pattern, value.lower()) if isinstance(value, str) else None
     unit = found and _UNITS.get(found[3] if len(found[3]) < 3 else found[3].removesuffix("s"))
     if not found or not unit or int(found[1]) < 1:
@@ -129,7 +132,10 @@ def settings(value: Any) -> dict[str, Any]:
     """A free table, whose text may refer to the environment."""
     if not isinstance(value, dict):
         raise BadValue("must be a table, such as { key = 1 }")
-    table: dict[str, Any] = own_copy(value)
+    try:
+        table: dict[str, Any] = own_copy(value)
+    except OverLimit as error:
+        raise BadValue(f"is {error}") from None
     for inner, found in references(table):
         if found["broken"]:
             advice = "write ${NAME} or ${NAME:-default}, which do not nest; $${ is a plain ${"

@@ -14,7 +14,8 @@ from toolcrib._catalog.descriptor import ToolDescriptor
 from toolcrib._execute.events import Event
 from toolcrib._execute.output import scrubbed
 
-_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+_AT_ONCE = getattr(os, "O_NONBLOCK", 0)  # or a pipe that nobody reads would never open
+_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0) | _AT_ONCE
 
 
 class AuditEntry:
@@ -37,6 +38,8 @@ class AuditEntry:
         except OSError as error:
             reason = f"the audit log cannot be written ({error.strerror})"
             raise ToolError(reason, kind="unavailable") from None
+        if _AT_ONCE:
+            os.set_blocking(self._file, True)
 
     def write(self, event: Event) -> None:
         if self._tool is not None and "arguments" in self._facts:

@@ -14,7 +14,7 @@ from toolcrib._base.values import Path, path_text
 from toolcrib._formats.flatten import Lost
 from toolcrib._formats.format import Format, Json, Strictness, Tool
 from toolcrib._formats.portable import portable
-from toolcrib._schema.walk import Schema, SchemaError, nodes
+from toolcrib._schema.walk import Schema, nodes
 
 
 class Note(NamedTuple):
@@ -52,12 +52,10 @@ class Export:
         try:
             return self._entry(tool)
         except Exception:
-            from toolcrib._schema.given import read_parameters
+            from toolcrib._schema.given import flaw_in
 
-            try:  # `load` is spared reading every schema, so a damaged lock may first show here
-                read_parameters(tool.parameters)
-            except SchemaError as error:
-                problem = f"tool {quote(tool.name)}: its schema {error}\n  run `toolcrib lock`"
+            if flaw := flaw_in(tool.parameters) or flaw_in(tool.output_schema or {}):
+                problem = f"tool {quote(tool.name)}: its schema {flaw}\n  run `toolcrib lock`"
                 raise CompileError(problem) from None
             raise
 

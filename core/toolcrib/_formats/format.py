@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from toolcrib._schema.walk import Schema
@@ -83,6 +83,12 @@ def items(record: Any, *names: str) -> Sequence[Any]:
     """A field that is a list, or the record if it is that list itself."""
     found = record if isinstance(record, list | tuple) else field(record, *names)
     return found if isinstance(found, list | tuple) else ()
+
+
+def first_of(record: Any, name: str) -> Any:
+    """The first alternative in this field of a reply, or the record if it has none."""
+    found = field(record, name)
+    return next(iter(found), record) if isinstance(found, Iterable) else record
 
 
 def with_last_cut_off(requests: list[ToolRequest]) -> list[ToolRequest]:

@@ -13,6 +13,7 @@ from toolcrib._formats.format import (
     ToolRequest,
     base64,
     field,
+    first_of,
     items,
     parts,
 )
@@ -30,7 +31,7 @@ def _gather(entries: list[Json]) -> list[Json]:
 
 
 def _requests(reply: Any) -> list[ToolRequest]:
-    reply = next(iter(field(reply, "candidates") or ()), reply)
+    reply = first_of(reply, "candidates")
     return [
         ToolRequest(field(call, "id"), field(call, "name"), field(call, "args"))
         for part in items(field(reply, "content") or reply, "parts") or [reply]

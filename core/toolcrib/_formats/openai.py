@@ -14,6 +14,7 @@ from toolcrib._formats.format import (
     ToolRequest,
     data_url,
     field,
+    first_of,
     items,
     parts,
     with_last_cut_off,
@@ -32,7 +33,7 @@ def _entry(tool: Tool, description: str, schema: Schema, strict: bool) -> Json:
 
 
 def _requests(reply: Any) -> list[ToolRequest]:
-    reply = next(iter(field(reply, "choices") or ()), reply)
+    reply = first_of(reply, "choices")
     found = [
         ToolRequest(field(call, "id"), field(body, "name"), field(body, "arguments", "input"))
         for call in items(field(reply, "message") or reply, "tool_calls") or [reply]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from toolcrib._base.text import well_formed
 from toolcrib._base.values import NotJson, OverLimit, PlainCopier
 from toolcrib._formats.format import Tool, ToolRequest
 from toolcrib._formats.keys import restore
@@ -34,7 +35,9 @@ def read_requests(name: str, reply: Any, find: Callable[[str], Tool | None]) -> 
         raise TypeError(
             f"expected {name}'s reply, as its SDK's object or a dict; got {reply!r:.60}"
         )
-    requests = [each._replace(name=str(each.name or "")) for each in format.requests(reply)]
+    requests = [
+        each._replace(name=well_formed(str(each.name or ""))) for each in format.requests(reply)
+    ]
     if not requests:
         # With the wrong format, calls would go unanswered and nothing would say why.
         for other in NAMES:
@@ -52,4 +55,11 @@ def _restored(request: ToolRequest, tool: Tool | None) -> ToolRequest:
         arguments = PlainCopier().copy(request.arguments)
     except (NotJson, OverLimit):
         return request  # the executor refuses it, and says why
-    return request._replace(arguments=restore(arguments, portable(tool.parameters)[0]))
+    try:
+        return request._replace(arguments=restore(arguments, portable(tool.parameters)[0]))
+    except Exception:
+        from toolcrib._schema.given import flaw_in
+
+        if flaw_in(tool.parameters):
+            return request  # the executor finds that the tool has drifted
+        raise

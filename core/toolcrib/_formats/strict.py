@@ -163,7 +163,9 @@ def _choices(node: Schema, types: list[str], path: Path) -> Schema:
 
 
 def _takes_null(node: Any) -> bool:
-    branches = [b for keyword in UNIONS for b in node.get(keyword, ())] if node else []
+    if isinstance(node, bool):
+        return node
+    branches = [b for keyword in UNIONS for b in node.get(keyword, ())]
     return "null" in stated_types(node) or any(map(_takes_null, branches))
 
 

@@ -53,12 +53,15 @@ class ArgumentChecker:
                 elif not valid:
                     whole = mended
                 given = {key: value for key, value in whole.items() if key not in self._pins}
+            if intruders or not valid:
+                raise _refusal(self._mistakes(whole, sorted(intruders)))
         except NotJson as error:
             raise _refusal([(error.path, error.reason)]) from None
         except OverLimit as error:
             raise ToolError(f"the arguments are {error}", kind="invalid_arguments") from None
-        if intruders or not valid:
-            raise _refusal(self._mistakes(whole, sorted(intruders)))
+        except RecursionError:  # a schema may put many steps between one level and the next
+            reason = "the arguments are nested too deeply to be checked against this tool's schema"
+            raise ToolError(reason, kind="invalid_arguments") from None
         mistakes: list[Mistake] = []
         keywords = self._convert(whole, mistakes)
         if mistakes:

@@ -37,6 +37,18 @@ def read_parameters(given: Any) -> Schema:
     return {**schema, "type": "object"}
 
 
+def flaw_in(schema: Schema) -> str | None:
+    """Why a schema that was read once cannot be used as it now stands. Completes "its schema …".
+
+    `load` is spared reading every schema, so damage to a lock may first show as any exception.
+    """
+    try:
+        build_validator(expand(schema))
+    except SchemaError as error:
+        return str(error)
+    return None
+
+
 def _upgrade(schema: Schema) -> Schema:
     old = re.search(r"draft-0[3-7]", str(schema.get("$schema"))) is not None
     has_tuples = any(isinstance(node.get("items"), list) for _, node in nodes(schema))

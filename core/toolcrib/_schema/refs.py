@@ -179,7 +179,9 @@ def _join(target: Any, beside: Schema) -> Schema:
     # `additionalProperties` and its kind change their meaning beside another's `properties`.
     if agree and not (mine & APPLICATORS and theirs & APPLICATORS):
         return {**target, **beside}
-    return {**beside, "allOf": [target, *beside.get("allOf", ())]}
+    if not isinstance(parts := beside.get("allOf", []), list):
+        raise SchemaError(f"has an allOf that is not a list: {quote(parts)}")
+    return {**beside, "allOf": [target, *parts]}
 
 
 def _check_limits(size: int, depth: int) -> None:

@@ -34,7 +34,7 @@ class _Repair:
         self._beyond_repair = 0
         self._integers: dict[int, bool] = {}
         # Unions in a recursive schema reach one value by exponentially many ways.
-        self._done: dict[tuple[int, int], tuple[Any, Any]] = {}
+        self._done: dict[tuple[int, object], tuple[Any, Any]] = {}
 
     def mend(self, node: Any, value: Any, level: int) -> Any:
         if not isinstance(node, dict) or not node:
@@ -43,12 +43,15 @@ class _Repair:
         may_hide_float = (nested or type(value) is float) and self._may_need_integers(node)
         if not may_hide_float and self._validator.accepts(node, value):
             return value
-        if not nested or "$defs" not in self._validator.root:
+        spelt = isinstance(value, str) and ("[" in value or "{" in value)
+        if not (nested or spelt) or "$defs" not in self._validator.root:
             return self._mend(node, value, level)
-        key = (id(node), id(value))
+        # Each way parses JSON text anew, so the text inside it is equal but never the same.
+        key = (id(node), (value, level) if spelt else id(value))
         if key not in self._done:
             self._done[key] = (value, self._mend(node, value, level))
-        return self._done[key][1]
+        sent, mended = self._done[key]
+        return value if mended is sent else mended
 
     def _may_need_integers(self, node: Schema) -> bool:
         if self._whole_floats and id(node) not in self._integers:

@@ -76,3 +76,14 @@ def test_a_base_that_cannot_be_had(project, written, expected):
     project.write("base.toml", 'extends = "tools.toml"')
     (problem,) = project.problems(f"extends = {written}")
     assert expected in problem
+
+
+def test_extending_a_folder_names_the_line(project):
+    assert project.problems('extends = "."') == ('tools.toml:1: extends ".", which is not a file',)
+
+
+def test_a_chain_may_have_64_files(project):
+    for number in range(64):
+        project.write(f"{number}.toml", f'extends = "{number - 1}.toml"' if number else "")
+    assert len(project.compile('extends = "62.toml"')) == 3
+    assert "limit of 64 files" in project.problems('extends = "63.toml"')[0]

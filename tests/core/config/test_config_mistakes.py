@@ -14,6 +14,7 @@ def weather(project):
 
 PLUGIN = "[plugins.weather]\n"
 TOOL = "[plugins.weather.tools.forecast]\n"
+HUGE = "0x" + "f" * 5000
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,13 @@ TOOL = "[plugins.weather.tools.forecast]\n"
         (PLUGIN + "max_output = 1.5", "whole number"),
         (PLUGIN + 'rate_limit = "0/minute"', '"10/minute"'),
         (PLUGIN + 'rate_limit = "10/ms"', '"10/minute"'),
+        pytest.param(PLUGIN + f'rate_limit = "1/{" " * 10**6}!"', '"10/minute"', id="long rate"),
+        pytest.param(PLUGIN + f"category = {HUGE}", "not a huge number", id="huge for text"),
+        pytest.param(PLUGIN + f"max_output = {HUGE}", "too large", id="huge count"),
+        pytest.param(PLUGIN + f"settings.a = [{HUGE}]", "size of a number", id="huge setting"),
+        pytest.param(PLUGIN + f"settings{'.a' * 99} = 1", "deeper than 64", id="deep setting"),
+        pytest.param(PLUGIN + f'only = ["{"[" * 10**6}"]', "than 1,000", id="long pattern"),
+        pytest.param(f'#\n[plugins.weather.tools."{"*" * 1001}"]', "than 1,000", id="long rule"),
         (PLUGIN + 'approval = "write"', 'did you mean "writes"?'),
         ("[catalog]\nenabled = false", "it belongs in"),
         ('[catalog]\nextends = "base.toml"', "the top of the file"),
@@ -130,3 +138,17 @@ def test_a_plugin_that_a_typo_was_to_keep_out_is_not_imported(project, toml):
 def test_an_optional_table_with_the_wrong_name_exposes_nothing(project, written):
     (problem,) = project.problems(f'[plugins.{written}]\nrequired = false\nvisibility = "hidden"')
     assert 'did you mean "weather"?' in problem
+
+
+def test_an_env_file_that_cannot_be_read_hides_no_other_mistake(project):
+    (project.folder / ".env").mkdir()
+    toml = f'catalog.env_file = ".env"\n{TOOL}pin.days = "${{DAYS_AHEAD}}"\nnmae = "x"'
+    assert project.problems(toml)[1:] == ('tools.toml:2: tool "forecast": .env: not a file',)
+
+
+@pytest.mark.timeout(60)
+def test_many_isolated_tables_cost_no_more_than_each_alone(project):
+    tables = (
+        f'[plugins.p{n}]\nuse = "weather"\nisolate = true\nenabled = false\n' for n in range(5000)
+    )
+    assert len(project.compile("".join(tables))) == 0

@@ -1,4 +1,5 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -88,3 +89,14 @@ def test_no_model_reaches_the_log_or_a_rotated_one(project):
 def test_a_path_does_not_take_a_variable(project):
     (problem,) = project.problems('[catalog]\naudit_log = "${LOGS}/audit.jsonl"')
     assert "is not read" in problem
+
+
+@pytest.mark.timeout(30)
+def test_a_pipe_that_nobody_reads_does_not_hang_a_call(project):
+    os.mkfifo("pipe")
+    catalog = project.compile('catalog.audit_log = "pipe"', tools=[quiet])
+    with Executor(catalog, auto_approve=True) as executor:
+        assert executor.call("quiet", {"text": "a"}).error.kind == "unavailable"
+        with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
+            assert executor.call("quiet", {"text": "a"}).success
+            assert json.loads(reader.readline())["tool"] == "quiet"

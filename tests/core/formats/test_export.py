@@ -220,3 +220,10 @@ def test_a_rule_that_no_strict_call_could_keep_makes_the_tool_plain(rules, reaso
         assert not only(
             of_schema({"properties": {"a": either, "b": either}, **rules}), "openai", True
         )[2]
+
+
+def test_a_union_with_a_branch_for_any_value_beside_a_rule_on_presence():
+    either = {"type": "string", "anyOf": [True, {"maxLength": 3}]}
+    catalog = of_schema({"properties": {"a": either}, "not": {"required": ["a"]}})
+    with pytest.warns(UserWarning, match="null and absent"):
+        assert not only(catalog, "openai", strict=True)[2]

@@ -207,3 +207,13 @@ def test_bare_calls_are_read_and_what_is_no_reply_is_refused():
     assert running.respond("openai", reply("openai", ("add", {"a": 1}))["tool_calls"][0])
     with pytest.raises(TypeError, match="object or a dict"):
         running.respond("openai", iter([]))
+
+
+@pytest.mark.parametrize(("format", "key"), [("openai", "choices"), ("gemini", "candidates")])
+def test_alternatives_that_are_no_list_hold_no_calls(format, key):
+    assert Executor(ToolCatalog()).respond(format, {key: 1}) == []
+
+
+def test_half_a_surrogate_pair_in_a_name_is_not_sent_back():
+    answer = Executor(ToolCatalog()).respond("gemini", reply("gemini", ("a\ud800", {})))
+    assert "There is no tool" in json.dumps(answer, ensure_ascii=False).encode().decode()

@@ -98,6 +98,7 @@ def test_a_newer_lock_is_named_and_never_written_over(site):
         ('"properties": {}', '"properties": 1', "no schema"),
         ('"version": 1', '"version": "1"', "no format version"),
         ("The time.", "\\ud800", "surrogates"),
+        pytest.param('"default": 3', f'"default": {"[" * 600}{"]" * 600}', "too deep", id="deep"),
     ],
 )
 def test_damage_is_named(site, old, new, cause):
@@ -113,6 +114,20 @@ def test_a_schema_damaged_deep_inside_is_named_by_export_and_does_not_run(site):
         toolcrib.load().export("openai", strict=True)
     result = toolcrib.Executor(toolcrib.load()).call("forecast", {"city": "x"}, approved=True)
     assert result.error.kind == "drifted"
+
+
+@pytest.mark.parametrize("damage", ['"$ref": "#/gone"', '"properties": []', '"anyOf": [[]]'])
+def test_a_damaged_schema_is_named_by_export_and_by_a_pin_and_respond_answers(site, damage):
+    lock = site.lock()
+    lock.write_text(lock.read_text().replace('"default": 3', damage))
+    with pytest.raises(toolcrib.CompileError, match="`toolcrib lock`"):
+        toolcrib.load().export("anthropic", strict=True)
+    use = {"type": "tool_use", "id": "1", "name": "forecast", "input": {"city": "x"}}
+    (answer,) = toolcrib.Executor(toolcrib.load()).respond("anthropic", [use])
+    assert "has changed" in answer["content"][0]["content"]
+    site.write("tools.toml", "plugins.weather.tools.forecast.pin.days = 1")
+    assert refusal().startswith('tools.toml:1: tool "forecast": its schema ')
+    assert refusal().endswith("run `toolcrib lock`")
 
 
 @pytest.mark.parametrize("action", ["SIG_DFL", "SIG_IGN"], ids=["killed", "disk full"])

@@ -109,3 +109,26 @@ def test_a_recursive_union_with_deep_arguments(echo_x, keyword):
 @pytest.mark.parametrize("pattern", ["^(a+)+$", "^(a|aa)*$", r"^(?=a)(a+)+\1$"])
 def test_a_catastrophic_pattern_ends(echo_x, pattern):
     assert "must match the pattern" in echo_x({"pattern": pattern}).refusal({"x": "a" * 200 + "!"})
+
+
+@pytest.mark.timeout(30)
+def test_json_text_inside_json_text_under_a_recursive_union(echo_x):
+    branches = [{"type": "array", "items": NODE, "maxItems": most} for most in range(1, 9)]
+    offered = echo_x(NODE, **{"$defs": {"node": {"anyOf": branches}}})
+
+    def sent(leaf):
+        return {"x": nest(12, lambda inner: json.dumps([inner]), leaf)}
+
+    assert offered.got(sent([])) == {"x": nest(12, lambda inner: [inner], [])}
+    assert offered.refusal(sent("a")).startswith("- x: ")
+
+
+def test_arguments_too_deep_for_their_schema_are_the_callers_mistake(echo_x):
+    node = nest(25, lambda inner: {"allOf": [inner]}, {"type": "object", "properties": {"x": NODE}})
+    offered = echo_x(NODE, **{"$defs": {"node": node}})
+    assert "nested too deeply" in offered.refusal(nest(60, lambda inner: {"x": inner}, 1))
+
+
+def test_a_malformed_all_of_beside_a_reference_is_a_compile_error(echo_x):
+    with pytest.raises(CompileError, match="allOf"):
+        echo_x({**NODE, "allOf": 1}, **{"$defs": {"node": {"items": {}}}})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import re
 from typing import Any, NoReturn
@@ -9,10 +10,11 @@ from typing import Any, NoReturn
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import is_present, read_text
 from toolcrib._base.text import escape_controls, quote
-from toolcrib._base.values import MIB
+from toolcrib._base.values import MAX_DEPTH, MIB
 
 VERSION = 1
 RELOCK = "run `toolcrib lock`"
+_DEEPEST = 4 * MAX_DEPTH  # a schema's level is two of JSON, and a default adds its own
 
 Lock = dict[str, Any]
 
@@ -51,6 +53,7 @@ def read_lock(path: str) -> Lock:
             )
         if version != VERSION:
             raise ValueError("it has no format version, so it is no lock of toolcrib's")
+        _check_depth(lock)
         _check_shape(lock)
         if "\\" in text and re.search(r"\\u[dD]", text):
             json.dumps(lock, ensure_ascii=False).encode()  # raises for half a surrogate pair
@@ -86,6 +89,15 @@ def _syntax(text: str, error: json.JSONDecodeError) -> str:
     ):
         return f":{error.lineno}: it is cut short"
     return f":{error.lineno}: not valid JSON: {error.msg}"
+
+
+def _check_depth(lock: Lock) -> None:
+    level = [lock]
+    for _ in range(_DEEPEST):
+        # The members of a whole level at once: a walk in Python would slow every `load`.
+        if not (level := gc.get_referents(*level)):
+            return
+    raise ValueError("it is nested too deeply")
 
 
 def _check_shape(lock: Lock) -> None:
