@@ -64,8 +64,10 @@ class ToolResult:
 
     @property
     def success(self) -> bool:
+        """There is no `error`."""
         return self.error is None
 
     @property
     def is_error(self) -> bool:
+        """There is an `error`."""
         return self.error is not None

@@ -10,7 +10,10 @@ from toolcrib._catalog.descriptor import ToolDescriptor
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is this record's own copy. A pin from the environment reads `${NAME}`."""
+    """A call, as hooks and approvers see it.
+
+    `arguments` is this record's own copy. A pin from the environment reads `${NAME}`.
+    """
 
     id: str
     name: str

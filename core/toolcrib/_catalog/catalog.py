@@ -19,7 +19,8 @@ MAX_TOOLS = 100_000
 class ToolRegistryLike(Protocol):
     """What `ToolCatalog.from_registry` needs."""
 
-    def all_tools(self) -> Iterable[Any]: ...
+    def all_tools(self) -> Iterable[Any]:
+        """Every tool, hidden ones too."""
 
     def get_registration(self, name: str) -> Any:
         """None, or a record that may carry `category` and `visible_to_agents`."""
@@ -61,7 +62,7 @@ class ToolCatalog:
 
     @classmethod
     def from_tools(cls, tools: Iterable[Any]) -> ToolCatalog:
-        """A catalogue of functions, `@tool`s or tool objects, with their names as they are."""
+        """A catalogue of functions and tool objects, with their names as they are."""
         from toolcrib._declare.members import flatten
 
         return cls(_describe_all((tool, None) for tool in flatten(tools)))
@@ -75,10 +76,12 @@ class ToolCatalog:
         return cls(_describe_all((t, registry.get_registration(name_of(t))) for t in tools))
 
     def get(self, name: str) -> ToolDescriptor | None:
+        """The descriptor of this name, hidden or not."""
         position = self._positions.get(name)
         return None if position is None else self._descriptors[position]
 
     def visible_descriptors(self) -> tuple[ToolDescriptor, ...]:
+        """Those that a model may see, in order."""
         return tuple(each for each in self._descriptors if each.visibility == "visible")
 
     def manifest_entries(self) -> tuple[str, ...]:

@@ -114,6 +114,7 @@ class ToolDescriptor:
 
     @property
     def manifest_entry(self) -> str:
+        """Its line in the manifest."""
         entry = f"{self.name}: {summary}" if (summary := self.summary) else self.name
         return " ".join(entry.splitlines())
 
@@ -125,6 +126,7 @@ class ToolDescriptor:
 
     @property
     def params(self) -> tuple[ToolParam, ...]:
+        """The `name`, `description` and `required` of each parameter."""
         schema = self.parameters
         required = set(schema.get("required", ()))
         return tuple(

@@ -18,7 +18,10 @@ from toolcrib._base.log import log_fault
 
 @dataclass(frozen=True, init=False)
 class Event:
-    """Of a call, `data` has `tool`, `success`, `output_len`, `duration_ms` and `error_kind`."""
+    """Something that happened.
+
+    Of a call, `data` has `tool`, `success`, `output_len`, `duration_ms` and `error_kind`.
+    """
 
     topic: str
     source: str
@@ -55,6 +58,7 @@ class EventBus:
         self._lock = threading.Lock()
 
     def publish(self, event: Event) -> None:
+        """Keep the event and hand it on. A subscriber that raises is logged."""
         self._recent.append(event)  # this and `copy` are atomic
         for pattern, handler in self._subscribers:
             if pattern.match(event.topic):

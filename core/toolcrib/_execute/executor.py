@@ -62,6 +62,7 @@ class Executor:
 
     @property
     def catalog(self) -> ToolCatalog:
+        """The tools of this executor or view."""
         return self._catalog
 
     def call(

@@ -61,6 +61,7 @@ class ToolRegistry:
         return list(self._tools)
 
     def get_registration(self, name: str) -> Registration | None:
+        """Its `category` and `visible_to_agents`."""
         found = self._descriptors.get(name)
         return Registration(found.category, found.visibility == "visible") if found else None
 
@@ -69,6 +70,7 @@ class ToolRegistry:
         return self._descriptors.visible_descriptors()
 
     def get_tool_info(self, name: str) -> ToolDescriptor | None:
+        """The descriptor of this name, hidden or not."""
         return self._descriptors.get(name)
 
     def count(self) -> int:

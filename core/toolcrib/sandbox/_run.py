@@ -18,14 +18,20 @@ TICK = 0.05  # seconds between two looks at the limits
 
 @dataclass(frozen=True)
 class Completed:
-    """How a command ended. Nothing that it started is still running."""
+    """How a command ended. Nothing that it started is still running.
 
-    exit_code: int  # 128 and the signal's number, where one ended it
+    Attributes:
+        exit_code: 128 and the signal's number, where one ended it.
+        stopped: Why the sandbox ended it: the time, a limit, or a cancelled call.
+        truncated: The middle of an output is left out, and a line there says so.
+    """
+
+    exit_code: int
     stdout: bytes
     stderr: bytes
     timed_out: bool = False
-    stopped: str | None = None  # why the sandbox ended it: the time, a limit, or a cancelled call
-    truncated: bool = False  # the middle of an output is left out, and a line there says so
+    stopped: str | None = None
+    truncated: bool = False
 
 
 class Capture:

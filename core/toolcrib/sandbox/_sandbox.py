@@ -39,6 +39,7 @@ class Sandbox:
 
     @property
     def workspace(self) -> Path:
+        """The folder from which relative paths start."""
         return Path(self._policy.workspace)
 
     @property
