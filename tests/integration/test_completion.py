@@ -105,6 +105,11 @@ def test_what_is_offered(weather, line, expected):
     assert offered(weather, f"toolcrib {line}") == expected
 
 
+def test_with_no_file_the_installed_tools_are_offered(weather):
+    (weather.folder / "tools.toml").unlink()
+    assert offered(weather, "toolcrib call a") == ["alerts"]
+
+
 def test_with_a_lock_no_plugin_is_imported(weather):
     weather.cli("lock")
     weather.install("weather", "open('imported', 'w')")

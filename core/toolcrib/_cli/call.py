@@ -52,7 +52,17 @@ def call(
         say(result.content, wrap=False)
     if result.error and result.error.kind == "approval_required":
         say("There is no terminal to ask at: pass --auto-approve to run it.")
+    if result.error and result.error.kind == "unknown_tool":
+        _say_where_to_look(session)
     return 0 if result.success else 1
+
+
+def _say_where_to_look(session: Session) -> None:
+    """The result speaks to a model, to which a hidden tool must look like none."""
+    from toolcrib._compile.lock.file import newer_than
+
+    lock = f", and {newer_than(session.lock)}" if session.has_lock else ""
+    say(f"`toolcrib explain` says why a tool is not offered{lock}.")
 
 
 def _read_arguments(words: tuple[str, ...]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -12,11 +12,11 @@ from toolcrib._base.text import counted, listing
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_text
 from toolcrib._config.config import Config
-from toolcrib._config.confinement import absent_paths
 from toolcrib._formats.known import NAMES
 
 if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog
+    from toolcrib._compile.offer import Offer
 
 _MOST_NOTES = 5  # nobody need act on them, and more would bury the warnings
 
@@ -35,15 +35,17 @@ _MOST_NOTES = 5  # nobody need act on them, and more would bury the warnings
 @with_session
 def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...]) -> int:
     """Report every mistake, and warn of what is doubtful."""
-    from toolcrib._compile.lock.load import load
     from toolcrib._execute.search_mode import check_search_model
     from toolcrib._review.findings import findings
+    from toolcrib._review.installation import doubts
+    from toolcrib._review.slips import slips
 
-    catalog, stale = (
-        (load(session.file, profile=session.profile), False) if offline else _live(session)
-    )
+    config = Config(session.file)
+    catalog, offers, stale = (_locked if offline else _live)(session, config)
     warnings = len(catalog.problems) + stale  # they have been shown
-    for problem in (*absent_paths(Config(session.file)), *_sandbox_problems(catalog)):
+    for slip in slips(offers):  # only its author can mend a plugin
+        say(f"note: {config.environment.scrub(slip)}")
+    for problem in (*doubts(config, offers, catalog), *_sandbox_problems(catalog)):
         warnings += 1
         say(f"warning: {problem}")
     check_search_model(catalog)
@@ -68,34 +70,41 @@ def check(session: Session, strict: bool, offline: bool, formats: tuple[str, ...
     return 1 if strict and warnings else 0
 
 
-def _live(session: Session) -> tuple[ToolCatalog, bool]:
-    """The catalogue that the plugins give today, and whether a lock says otherwise."""
+def _locked(session: Session, config: Config) -> tuple[ToolCatalog, Sequence[Offer], bool]:
+    from toolcrib._review.review import Review
+
+    review = Review(config, session.profile, locked=True)
+    review.raise_objection()
+    return review.catalog, review.offers, False
+
+
+def _live(session: Session, config: Config) -> tuple[ToolCatalog, Sequence[Offer], bool]:
+    """What the plugins give today, and whether a lock says otherwise."""
     from toolcrib._compile.lock.diff import differences
     from toolcrib._compile.lock.file import read_lock
     from toolcrib._compile.lock.update import Update
 
-    update = Update(Config(session.file), None, None)
+    update = Update(config, None, None)
     catalog = update.verify(session.profile)
     if not session.has_lock:
-        return catalog, False
+        return catalog, update.offers, False
     old = read_lock(session.lock)
     if stale := bool(differences(old, update.lock)):
         say(f"warning: {session.lock} differs from the plugins; see `toolcrib lock --check`")
-    return catalog, stale
+    return catalog, update.offers, stale
 
 
 def _sandbox_problems(catalog: ToolCatalog) -> Iterator[str]:
     """Tried for real, if any tool says in its metadata that it runs commands."""
-    needy = [each for each in catalog if each.metadata.get("needs_sandbox")]
+    from toolcrib._review.installation import needing_sandbox
+
+    needy = needing_sandbox(catalog)
     if not needy or (rules := needy[0]._origin.confinement) is None:
         return
     from toolcrib.sandbox._policy import Policy
     from toolcrib.sandbox._sandbox import Sandbox
 
-    names = listing(each.name for each in needy)
-    if rules.unconfined:
-        yield f"unconfined = true under [sandbox], so nothing confines {names}"
     try:
         Sandbox(Policy(rules)).run(["true"])
     except ToolError as error:
-        yield f"{names} will refuse to run: {error}"
+        yield f"{listing(each.name for each in needy)} will refuse to run: {error}"

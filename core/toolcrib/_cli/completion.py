@@ -15,7 +15,7 @@ import click
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import is_present
 from toolcrib._base.text import escape_controls
-from toolcrib._config.config import Config, lock_beside
+from toolcrib._config.config import DEFAULT_FILE, Config, lock_beside
 
 if TYPE_CHECKING:
     from toolcrib._review.review import Review
@@ -31,7 +31,7 @@ def _completer(choices: Callable[[click.Context, Config], Choices]) -> Completer
 
         found = {}
         with _silence(), suppress(CompileError, ModuleNotFoundError, OSError):
-            found = dict(choices(context, Config(_option(context, "config"))))
+            found = dict(choices(context, _config(_option(context, "config"))))
         return [
             CompletionItem(word, help=escape_controls(about)[:70] or None)
             for word, about in found.items()
@@ -61,10 +61,15 @@ def _option(context: click.Context, name: str) -> str | None:
     return value and os.path.expanduser(value)  # the shell has not expanded it yet
 
 
+def _config(named: str | None) -> Config:
+    has_file = named or os.environ.get("TOOLCRIB_CONFIG") or is_present(DEFAULT_FILE)
+    return Config(named if has_file else {})
+
+
 def _review(context: click.Context, config: Config) -> Review:
     from toolcrib._review.review import Review
 
-    locked = is_present(lock_beside(config.shown))
+    locked = config.path is not None and is_present(lock_beside(config.shown))
     return Review(config, _option(context, "profile"), locked, check=False)
 
 

@@ -26,3 +26,4 @@ def explain(session: Session, name: str) -> None:
         text = "\n  ".join(map(escape_controls, heading(review, entry)))
         write_text(session.out, "\n" * bool(place) + wrapped(text, session.out) + "\n\n")
         write_table(session.out, ("fact", "value", "decided by"), rows(review.config, entry))
+    review.raise_objection()

@@ -56,7 +56,8 @@ def lock(session: Session, plugins: tuple[str, ...], check: bool) -> int:
         return 1 if changes else 0
     write_lock(path, update.lock)
     entries = update.lock["plugins"].values()
-    say(f"Wrote {path}: {counted(sum(len(each.get('tools', ())) for each in entries), 'tool')}.")
+    count = sum(len(each.get("tools", ())) for each in entries)
+    say(f"Wrote {path}: {counted(count, 'tool')}, as declared.")
     return 0
 
 

@@ -35,7 +35,7 @@ def new(session: Session, name: str) -> None:
     """
     from importlib_metadata import version
 
-    name = re.sub(r"(?i)^(toolcrib[-_])+", "", name)
+    name = re.sub(r"(?i)^(toolcrib[-_])+(?=.)", "", name)
     _check(name)
     identifier = name.lower().replace("-", "_")
     words = {

@@ -32,10 +32,13 @@ def report(session: Session, output: str) -> None:
     from toolcrib._review.report import page
 
     review = session.review()
+    review.raise_objection()
     if output in ("-", "/dev/stdout"):
         write_text(session.out, page(review))
         return
-    inputs = [*(layer.path for layer in review.config.layers), session.lock]
+    config = review.config
+    inputs = [*(layer.path for layer in config.layers), session.lock, config.environment.env_file]
+    inputs += (offer.source.spec.module for offer in review.offers)
     if any(each and _is_same(each, output) for each in inputs):
         raise CompileError(f"{output} is what the report is made from, and is left as it is")
     _write(output, page(review).encode())

@@ -69,6 +69,8 @@ def _on_stdio(session: Session, search: bool, auto_approve: bool) -> None:
 
     from toolcrib._execute.executor import Executor
 
+    if os.isatty(0):
+        say("Waiting for an MCP client on standard input. See --print-config, or --http.")
     source = _take_input()
     executor = Executor(session.strict_catalog(), auto_approve=auto_approve)
     from toolcrib._server.stdio import serve_stdio
@@ -116,7 +118,7 @@ def _entry(session: Session, address: tuple[str, int] | None, flags: list[str]) 
         return entry
     needed = {found["name"] for _, found in references(config.plugins) if found["default"] is None}
     if names := ", ".join(sorted(filter(None, needed))):
-        say(f'A client passes few variables on. Put {names} in the env_file, or in "env".')
+        say(f'A client passes few variables on. {names} must be in the env_file, or in "env".')
     script = os.path.join(os.path.dirname(sys.executable), "toolcrib")
     command, *arguments = [script] if os.path.isfile(script) else [sys.executable, "-m", "toolcrib"]
     arguments += ["serve", "--config", os.path.abspath(session.file)]

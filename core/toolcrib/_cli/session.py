@@ -41,15 +41,22 @@ class Session:
 
     def catalog(self) -> ToolCatalog:
         """For the views and `call`, which go on without a file unless one was named."""
-        if not self._file_was_named and not is_present(self.file):
-            say(f"There is no {self.file} here, so the defaults apply; `toolcrib init` writes one.")
+        if self._on_defaults():
             return toolcrib.compile({}, profile=self.profile)
         return self.strict_catalog()
 
     def review(self) -> Review:
         from toolcrib._review.review import Review
 
+        if self._on_defaults():
+            return Review(Config({}), self.profile, locked=False)
         return Review(Config(self.file), self.profile, self.has_lock)
+
+    def _on_defaults(self) -> bool:
+        if self._file_was_named or is_present(self.file):
+            return False
+        say(f"There is no {self.file} here, so the defaults apply; `toolcrib init` writes one.")
+        return True
 
 
 def shared_options(command: F) -> F:
@@ -89,7 +96,7 @@ def with_session(command: Callable[..., int | None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         context = click.get_current_context()
         options = context.meta.get("toolcrib", {})
-        _set_up_log(options.get("verbose", False))
+        has_traceback = _set_up_log(options.get("verbose", False))
         try:
             with data_stream() as out:
                 code = command(Session(options, out), **arguments)
@@ -101,22 +108,32 @@ def with_session(command: Callable[..., int | None]) -> Callable[..., None]:
         except OSError as error:
             say(f"{error.filename or 'toolcrib'}: {error.strerror or error}")
             code = 1
+        if code and has_traceback():
+            say("--verbose shows the traceback.")
         gc.freeze()  # the process is ending, and need not search its whole heap for garbage first
         context.exit(code or 0)
 
     return run
 
 
-def _set_up_log(verbose: bool) -> None:
-    """Results and problems say what went wrong already; the log adds the tracebacks."""
+def _set_up_log(verbose: bool) -> Callable[[], bool]:
+    """Results and problems say what went wrong already; the log adds the tracebacks.
+
+    Returns what tells whether one has been kept back.
+    """
     import logging
 
     class Handler(logging.Handler):
+        kept_back = False
+
         def emit(self, record: logging.LogRecord) -> None:
             if verbose or record.levelno in (PROGRESS, logging.WARNING):
                 say(self.format(record), wrap=not verbose)
+            elif record.levelno == logging.ERROR:
+                self.kept_back = True
 
     log = logging.getLogger("toolcrib")
-    log.handlers = [Handler()]
+    log.handlers = [handler := Handler()]
     log.propagate = False
     log.setLevel(logging.INFO if verbose else PROGRESS)
+    return lambda: handler.kept_back

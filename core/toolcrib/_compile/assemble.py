@@ -52,20 +52,25 @@ class Assembly:
         for problem in self._skipped:
             logger().warning("skipped: %s", problem)
         catalog = ToolCatalog(descriptors, self._skipped)
-        if check and (checkers := self._with_hooks(self._active, ("toolcrib_check",))):
-            from toolcrib._compile.checks import run_checks
-
-            run_checks(catalog, checkers, config.environment)
+        if check:
+            self.check(catalog)
         if profile is None:
             return catalog
         return catalog.subset(narrow(descriptors, config.profiles[profile]))
+
+    def check(self, catalog: ToolCatalog) -> None:
+        """Raises `CompileError` with what the plugins' own checks object to."""
+        if checkers := self._with_hooks(self._active, ("toolcrib_check",)):
+            from toolcrib._compile.checks import run_checks
+
+            run_checks(catalog, checkers, self._config.environment)
 
     def _select(self, offer: Offer) -> bool:
         """Apply a table's rules. False if the plugin gives no tools and no hooks."""
         config, name = self._config, offer.name
         if offer.failure or not is_enabled(config, name):
             return False
-        self.selections[name] = selected = select(config, name, offer.declarations)
+        self.selections[name] = selected = select(config, name, offer.declarations, not offer.live)
         broken = [each.declared for each in selected if each.kept and each.declared.error]
         for declared in broken:
             keys = ("plugins", name, "tools", declared.name)

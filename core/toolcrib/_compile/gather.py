@@ -101,7 +101,8 @@ class Gathering:
     def _failed(self, offer: Offer, failure: LoadFailure) -> Offer:
         config, name = self._config, offer.name
         if name not in config.plugins:
-            return offer._replace(failure=str(failure))
+            advice = f"\n  give it settings under [{toml_key(('plugins', name))}]"
+            return offer._replace(failure=str(failure) + advice * failure.in_settings)
         problems = [
             config.problem(("plugins", name, *keys), cause, advice)
             for keys, cause, advice in failure.causes

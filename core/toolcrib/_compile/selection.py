@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from toolcrib._base.declaration import Declaration
 from toolcrib._base.text import listing, quote
 from toolcrib._base.values import Path
+from toolcrib._compile.lock.file import newer_than
 from toolcrib._compile.patterns import Names, is_pattern
-from toolcrib._config.config import Config
+from toolcrib._config.config import Config, lock_beside
 from toolcrib._config.keys import INHERITED
 
 
@@ -27,7 +28,9 @@ class Selected(NamedTuple):
     kept: bool
 
 
-def select(config: Config, plugin: str, declarations: Sequence[Declaration]) -> list[Selected]:
+def select(
+    config: Config, plugin: str, declarations: Sequence[Declaration], locked: bool = False
+) -> list[Selected]:
     table = config.plugins.get(plugin, {})
     names = Names(each.name for each in declarations)
     inherited = {k: v for t in (config.catalog, table) for k, v in t.items() if k in INHERITED}
@@ -39,8 +42,8 @@ def select(config: Config, plugin: str, declarations: Sequence[Declaration]) -> 
         for name in matched:
             rules.setdefault(name, []).append(rule)
         if not matched and not rule.table.get("optional"):
-            _no_such_tool(config, plugin, rule.keys, key, names)
-    only = _only(config, plugin, names) if "only" in table else names
+            _no_such_tool(config, plugin, rule.keys, key, names, locked)
+    only = _only(config, plugin, names, locked) if "only" in table else names
     selected = []
     for declared in declarations:
         settled = inherited
@@ -51,19 +54,22 @@ def select(config: Config, plugin: str, declarations: Sequence[Declaration]) -> 
     return selected
 
 
-def _only(config: Config, plugin: str, names: Names) -> dict[str, None]:
+def _only(config: Config, plugin: str, names: Names, locked: bool) -> dict[str, None]:
     kept: dict[str, None] = {}
     for written in config.plugins[plugin]["only"]:
         matched = names.matching(written)
         kept.update(dict.fromkeys(matched))
         if not matched:
-            _no_such_tool(config, plugin, ("plugins", plugin, "only"), written, names)
+            _no_such_tool(config, plugin, ("plugins", plugin, "only"), written, names, locked)
     return kept
 
 
-def _no_such_tool(config: Config, plugin: str, keys: Path, written: str, names: Names) -> None:
+def _no_such_tool(
+    config: Config, plugin: str, keys: Path, written: str, names: Names, locked: bool
+) -> None:
     what = f"matching {quote(written)}" if is_pattern(written) else quote(written)
     advice = config.hint(written, names)
     if not advice and len(config.problems) < 100:
         advice = f"it declares {listing(names) or 'none'}"
+        advice += f"\n  {newer_than(lock_beside(config.shown))}" if locked else ""
     config.complain(keys, f"plugin {quote(plugin)} has no tool {what}", advice)

@@ -171,6 +171,8 @@ class Config:
 def _first_layer(given: ConfigLike) -> Layer:
     if isinstance(given, Mapping):
         return Layer.from_mapping(given)
+    if isinstance(given, list | tuple) or callable(given):
+        raise TypeError("config is a path or a mapping; pass your own tools as tools=[…]")
     shown = find_file(given)
     if not is_present(shown):
         raise CompileError(f"{shown}: no such file\n  write one with `toolcrib init`")

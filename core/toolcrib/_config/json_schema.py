@@ -10,7 +10,10 @@ from toolcrib._config.keys import FILE, Table, Tables
 
 _WORD = {"type": "string", "pattern": r"\S"}
 _COUNT = {"type": "integer", "minimum": 1}
-_RATE = r"^\s*[0-9]+\s*(/|per)\s*[0-9]*\s*(s|m|h|d|(sec|second|min|minute|hr|hour|day)s?)\s*$"
+_RATE = (
+    r"^\s*0*[1-9][0-9]*\s*(/|per)\s*([1-9][0-9]*\s*)?"
+    r"(s|m|h|d|(sec|second|min|minute|hr|hour|day)s?)\s*$"
+)
 _KINDS: dict[values.Reader, dict[str, Any]] = {
     values.flag: {"type": "boolean"},
     values.text: {"type": "string"},

@@ -11,7 +11,7 @@ from typing import Any
 
 from toolcrib._base.errors import FAULTS, QuotingError, ToolError
 from toolcrib._base.frozen import copy_json
-from toolcrib._base.log import log_fault
+from toolcrib._base.log import log_fault, logger
 from toolcrib._base.results import ToolResult
 from toolcrib._catalog.call import ToolCall
 from toolcrib._execute.binding import BoundTool
@@ -83,6 +83,8 @@ class Gates:
             log_fault("the approver failed", error, self._tool.scrub)
             answer = False
         if answer is not True:
+            if not isinstance(answer, bool | None):
+                logger().warning("only True approves, not a %s", type(answer).__name__)
             raise ToolError("the call was not approved.", kind="denied")
         return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import islice
 from typing import Any
 
@@ -59,7 +59,7 @@ class LoadedPlugin:
         elif mark_of(plugin):
             self._tools = [plugin]
         else:
-            self._tools = [t for t in marked_members(plugin) if not self._is_foreign(_home(t))]
+            self._tools = self._marked()
         check_size(len(self._tools))
         self._scrub = scrub or str
         self._redactor = None
@@ -72,6 +72,17 @@ class LoadedPlugin:
             self._names = list(map(self._redactor.text, self._names))
         self._by_name = dict(zip(self._names, self._tools, strict=True))
         self._live: dict[str, LiveTool] = {}
+
+    def _marked(self) -> list[Any]:
+        return [t for t in marked_members(self._plugin) if not self._is_foreign(_home(t))]
+
+    def unlisted(self) -> list[str]:
+        """The names of the `@tool`s that its hook left out, as it may well mean to."""
+        names = []
+        for each in self._marked() if TOOLS in self.hooks else ():
+            with suppress(CompileError):  # a lambda, which the hook may have named
+                names.append(name_of(each))
+        return [name for name in names if name not in self._by_name]
 
     def declarations(self) -> tuple[Declaration, ...]:
         """Every tool, in order. Raises `BadSettings` for settings that nothing could read."""

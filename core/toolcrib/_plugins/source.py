@@ -67,6 +67,11 @@ class PluginSource:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.spec, self._environment, self._importer, self.hook_names)
 
+    @property
+    def loaded(self) -> LoadedPlugin | None:
+        """None until it has been imported into this process."""
+        return self._loaded
+
     def declare(self) -> tuple[Declaration, ...]:
         """Import the plugin and read all of its tools. Raises `LoadFailure`."""
         return self.begin()()

@@ -19,7 +19,11 @@ class Change(NamedTuple):
 
 def changes(config: Config, entry: Entry) -> Iterator[Change]:
     for fact in facts(config, entry):
-        if fact.decided.keys or fact.decided.by == PORTABLE:
-            before = next((word.value for word in fact.overruled if not word.keys), None)
-            if before != fact.value:
-                yield Change(fact.decided.by, fact.key, before, fact.value)
+        before = next((word.value for word in fact.overruled if not word.keys), None)
+        if fact.decided.by == PORTABLE:  # it comes after whatever the file did to the name
+            given = fact.overruled[0]
+            if given.value != before:
+                yield Change(given.by, fact.key, before, given.value)
+            yield Change(PORTABLE, fact.key, given.value, fact.value)
+        elif fact.decided.keys and before != fact.value:
+            yield Change(fact.decided.by, fact.key, before, fact.value)

@@ -30,7 +30,11 @@ def near_identical(tools: Sequence[ToolDescriptor]) -> Iterator[str]:
 def invisible(tool: ToolDescriptor) -> Iterator[str]:
     """A model reads what a reviewer cannot see. Every text of the schema reaches it too."""
     places = [("its description", tool.description)]
-    for what, schema in (("parameters", tool.parameters), ("output schema", tool.output_schema)):
+    for what, schema in (
+        ("parameters", tool.parameters),
+        ("output schema", tool.output_schema),
+        ("annotations", tool.metadata.get("annotations")),
+    ):
         places += ((f"its {what}, at {path_text(path)}", text) for path, text in _texts(schema, ()))
     for place, text in places:
         if found := invisible_in(text):
@@ -70,5 +74,7 @@ def hidden_but_named(catalog: ToolCatalog) -> Iterator[str]:
     for each in visible:
         hidden.pop(each.name, None)
     for each in visible if hidden else ():
-        for name in sorted(hidden.keys() & set(re.findall(r"[\w-]+", each.description))):
+        text = " ".join([each.description, *(param.description for param in each.params)])
+        words = {*re.findall(r"[\w-]+", text), *re.findall(r"[\w-]+(?:\.[\w-]+)*", text)}
+        for name in sorted(hidden.keys() & words - {param.name for param in each.params}):
             yield f'the description of "{each.name}" names the hidden tool "{hidden[name]}"'

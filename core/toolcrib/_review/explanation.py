@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from toolcrib._base.errors import CompileError
 from toolcrib._base.text import did_you_mean, listing, quote
 from toolcrib._catalog.descriptor import HOST
+from toolcrib._compile.lock.file import newer_than
 from toolcrib._compile.offer import Offer, is_enabled
 from toolcrib._config.config import Config, lock_beside
 from toolcrib._execute.binding import needs_approval
 from toolcrib._plugins.discovery import discover
 from toolcrib._review.facts import DEFAULT, facts, membership, surroundings
+from toolcrib._review.installation import upgraded
 from toolcrib._review.review import Entry, Review
+from toolcrib._review.slips import left_out
 
 
 def find(review: Review, name: str) -> list[Entry]:
@@ -23,8 +26,13 @@ def find(review: Review, name: str) -> list[Entry]:
         return sorted(found, key=lambda each: (each.name != name, each.descriptor is None))
     if its := [each.name for each in entries if each.offer.name == name]:
         raise CompileError(f"{quote(name)} is a plugin; name one of its tools: {listing(its)}")
+    for offer in review.offers:
+        if offer.source.loaded and name in offer.source.loaded.unlisted():
+            raise CompileError(left_out(offer, name))
     hint = did_you_mean(name, {n for each in entries for n in (each.name, each.declared.name)})
-    lines = (f"there is no tool {quote(name)}", hint, *_unknown(review))
+    is_plugin = name in {*discover().plugins, *(offer.name for offer in review.offers)}
+    cause = "{} is a plugin, and gives no tool here" if is_plugin else "there is no tool {}"
+    lines = (cause.format(quote(name)), hint, *_unknown(review))
     raise CompileError("\n  ".join(filter(None, lines)))
 
 
@@ -48,7 +56,7 @@ def _unknown(review: Review) -> Iterator[str]:
     if HOST in config.plugins:
         yield "the host's own tools are known only to the host"
     if review.locked:
-        yield f"a tool that is newer than {lock_beside(config.shown)} needs `toolcrib lock`"
+        yield newer_than(lock_beside(config.shown))
 
 
 def heading(review: Review, entry: Entry) -> Iterator[str]:
@@ -58,6 +66,7 @@ def heading(review: Review, entry: Entry) -> Iterator[str]:
     yield _way_in(config, offer)
     if review.locked:
         yield f"as recorded in {lock_beside(config.shown)}"
+        yield from upgraded(config, [offer])
 
 
 def _state(review: Review, entry: Entry) -> str:
@@ -86,6 +95,7 @@ def rows(config: Config, entry: Entry) -> Iterator[tuple[str, str, str]]:
     """Each fact, and beneath it what lost to it. A default that lost is left out."""
     for fact in (*facts(config, entry), *surroundings(config, entry)):
         yield fact.key, fact.value, fact.decided.by
+        yield from (("", f"merged with {word.value}", word.by) for word in fact.merged)
         for word in fact.overruled:
             if word.by != DEFAULT and (word.keys or word.value != fact.value):
                 yield "", f"in place of {word.value}", word.by

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from toolcrib._base.rules import RateLimit, Rules
@@ -36,6 +38,7 @@ class Fact(NamedTuple):
     value: str
     decided: Word
     overruled: tuple[Word, ...] = ()  # nearest first
+    merged: tuple[Word, ...] = ()  # the same table, in the files that are extended
 
 
 def facts(config: Config, entry: Entry) -> Iterator[Fact]:
@@ -81,6 +84,9 @@ def surroundings(config: Config, entry: Entry) -> Iterator[Fact]:
     for key in ("isolate", "network"):
         if key in table:
             yield _settled(key, _written(config, ("plugins", plugin, key)))
+    unconfined = _written(config, ("sandbox", "unconfined"))
+    if unconfined and tool.metadata.get("needs_sandbox"):
+        yield _settled("sandbox.unconfined", unconfined)
     for hook in tool._origin.hooks:
         value, keys = f"plugin {quote(hook.name)}", ("plugins", hook.name)
         word = _word(config, keys, value) if hook.name in config.plugins else Word(value, AUTHOR)
@@ -105,7 +111,7 @@ def membership(config: Config, tool: ToolDescriptor, name: str) -> Fact:
 def shown(value: Any) -> str:
     if isinstance(value, RateLimit):
         value = value.text
-    return "none" if value is None else quote(value)
+    return "none" if value is None else quote(value, sys.maxsize)
 
 
 def _name(config: Config, entry: Entry) -> Fact:
@@ -120,13 +126,19 @@ def _name(config: Config, entry: Entry) -> Fact:
 
 
 def _parameters(config: Config, entry: Entry, tool: ToolDescriptor) -> Iterator[Fact]:
-    for name in tool._rules.pin.thaw():  # as written, so with `${NAME}` and not its value
-        yield _settled(toml_key(("pin", name)), _said(config, entry, "pin", name))
+    for name, value in tool._rules.pin.thaw().items():  # with `${NAME}`, and not its value
+        yield _pin(toml_key(("pin", name)), shown(value), _said(config, entry, "pin", name))
     for name in {
         name: None for _, table in entry.selected.rules for name in table.get("params", ())
     }:
         if words := _said(config, entry, "params", name, "description"):
             yield _settled(toml_key(("params", name, "description")), words)
+
+
+def _pin(key: str, value: str, words: list[Word]) -> Fact:
+    tables = takewhile(lambda word: word.keys == words[0].keys and word.value[0] == "{", words)
+    merged = tuple(tables)[1:]
+    return Fact(key, value, words[0], tuple(words[1 + len(merged) :]), merged)
 
 
 def _dropped(config: Config, entry: Entry) -> Iterator[Fact]:

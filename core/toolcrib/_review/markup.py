@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
 
-from toolcrib._base.text import escape_controls
+from toolcrib._base.invisible import invisible_in
+from toolcrib._base.text import escape_controls, well_formed
 
 
 class Html(str):
@@ -34,4 +35,5 @@ def joined(content: Content) -> Html:
 
 def _text(text: str) -> str:
     """What is invisible is spelt out: a reviewer should see all that a model reads."""
-    return escape(escape_controls(text.replace("\r\n", "\n"), keep="\n\t"))
+    text = well_formed(text.replace("\r\n", "\n"))
+    return escape(escape_controls(text, keep="\n\t") if invisible_in(text) else text)

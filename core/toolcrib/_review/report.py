@@ -9,13 +9,14 @@ from hashlib import sha256
 from importlib.resources import files
 from string import Template
 
-from toolcrib._base.text import counted, quote
+from toolcrib._base.text import counted, listing, quote
 from toolcrib._compile.offer import is_enabled
 from toolcrib._config.config import lock_beside
 from toolcrib._review.changes import Change
 from toolcrib._review.cost import BYTES_PER_TOKEN
 from toolcrib._review.facts import PORTABLE
 from toolcrib._review.findings import findings
+from toolcrib._review.installation import doubts
 from toolcrib._review.markup import Content, Html, joined, tag
 from toolcrib._review.report_tools import Row, filters, rows, worded
 from toolcrib._review.review import Review
@@ -27,13 +28,14 @@ def page(review: Review) -> str:
     """The same inputs give the same page."""
     tools = [Row.of(review.config, each) for each in review.entries()]
     found = [each.text for each in findings(review.catalog) if each.level == "warning"]
-    warnings = [*review.catalog.problems, *reversed(found)]
+    installation = doubts(review.config, review.offers, review.catalog)
+    warnings = [*_skipped(review), *installation, *reversed(found)]
     html, style, script = (
         (files("toolcrib._review") / f"report.{kind}").read_text("utf-8")
         for kind in ("html", "css", "js")
     )
     parts: dict[str, Content] = {
-        "title": review.config.shown,
+        "title": review.config.shown if review.config.path else "The defaults",
         "source": _source(review),
         "totals": _totals(tools, len(warnings)),
         "bytes_per_token": str(BYTES_PER_TOKEN),
@@ -50,6 +52,14 @@ def page(review: Review) -> str:
         style_hash=_hash(style),
         script_hash=_hash(script),
     )
+
+
+def _skipped(review: Review) -> Iterator[str]:
+    """Without the cause, which may quote a setting or a server's log."""
+    if problems := review.catalog.problems:
+        failed = listing(offer.name for offer in review.offers if offer.failure)
+        which = f" ({failed})" if failed else ""
+        yield f"{counted(len(problems), 'plugin')} skipped{which}; `toolcrib check` says why"
 
 
 def _hash(text: str) -> str:
@@ -131,7 +141,9 @@ def _changes(review: Review, tools: Sequence[Row]) -> Html:
 
 
 def _effects(effects: dict[Change, list[str]]) -> Html:
-    return _folded([(worded(change), _whose(change, its)) for change, its in effects.items()], 2)
+    return _folded(
+        [(worded(change, most=200), _whose(change, its)) for change, its in effects.items()], 2
+    )
 
 
 def _whose(change: Change, names: list[str]) -> Content:

@@ -90,6 +90,9 @@ def _about(row: Row) -> Html:
     )
 
 
-def worded(change: Change) -> Html:
-    before = "" if change.before is None else (tag("del", change.before), " → ")
-    return joined((tag("code", change.key), " ", before, tag("ins", change.after)))
+def worded(change: Change, most: int | None = None) -> Html:
+    def cut(text: str) -> str:
+        return text if most is None or len(text) <= most else text[: most - 1] + "…"
+
+    before = "" if change.before is None else (tag("del", cut(change.before)), " → ")
+    return joined((tag("code", change.key), " ", before, tag("ins", cut(change.after))))

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from toolcrib._base.declaration import Declaration
+from toolcrib._base.errors import CompileError
 from toolcrib._catalog.descriptor import ToolDescriptor
 from toolcrib._compile.compile import assemble
 from toolcrib._compile.curate import final_name
 from toolcrib._compile.lock.load import assemble_from_lock
 from toolcrib._compile.offer import Offer
 from toolcrib._compile.profiles import check_wanted, narrow
-from toolcrib._compile.selection import Selected
+from toolcrib._compile.selection import Selected, select
 from toolcrib._config.config import Config
 
 
@@ -45,19 +46,33 @@ class Review:
         self.config, self.profile, self.locked = config, profile, locked
         assembly, checked = assemble_from_lock(config) if locked else (assemble(config), False)
         check_wanted(config, profile)
-        whole = self.catalog = assembly.catalog((), None, check=check and not checked)
+        whole = self.catalog = assembly.catalog((), None, check=False)
+        self._objection: CompileError | None = None
+        try:
+            if check and not checked:
+                assembly.check(whole)
+        except CompileError as error:
+            self._objection = error
         if profile is not None:
             self.catalog = whole.subset(narrow(tuple(whole), config.profiles[profile]))
         self.offers = assembly.offers
         self._selections = assembly.selections
         self._descriptors = {(each.plugin, each.declared_name): each for each in whole}
 
+    def raise_objection(self) -> None:
+        """What a plugin's own check said waits, since that is when a tool needs explaining."""
+        if self._objection is not None:
+            raise self._objection
+
     def entries(self) -> Iterator[Entry]:
         for offer in self.offers:
             selections = self._selections.get(offer.name)
             if selections is None:  # it is off, but the lock may still know its tools
-                selections = [Selected(each, (), {}, False) for each in offer.declarations]
+                selections = [each._replace(kept=False) for each in self._as_if_on(offer)]
             for selected in selections:
                 name = final_name(self.config, offer.name, selected)
                 descriptor = self._descriptors.get((offer.name, selected.declared.name))
                 yield Entry(name, offer, selected, descriptor, name in self.catalog)
+
+    def _as_if_on(self, offer: Offer) -> list[Selected]:
+        return select(self.config, offer.name, offer.declarations) if offer.declarations else []

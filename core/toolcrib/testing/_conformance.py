@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Literal, get_args
 
 import toolcrib
-from toolcrib.testing._plugin import alone
+from toolcrib.testing._plugin import REINSTALL, alone, is_about_settings
 
-Check = Literal["descriptions", "portable", "quiet", "stable"]
+Check = Literal["declared", "descriptions", "portable", "quiet", "stable"]
 
 
 def assert_conforms(
@@ -19,7 +19,7 @@ def assert_conforms(
     Args:
         plugin: The name of its entry point.
         settings: What an operator would write as its `settings`.
-        skip: Checks to leave out: `"descriptions"`, `"portable"`, `"quiet"` or `"stable"`.
+        skip: Checks to leave out, among declared, descriptions, portable, quiet and stable.
 
     Raises:
         AssertionError: With every fault, each under the name of its check.
@@ -43,6 +43,8 @@ def _faults(
     from toolcrib._compile.compile import assemble
     from toolcrib._config.config import Config
     from toolcrib._plugins.discovery import discover
+    from toolcrib._review.installation import gives_nothing
+    from toolcrib._review.slips import slips
     from toolcrib.testing._fresh import fresh_faults
 
     installed = discover().plugins
@@ -54,9 +56,12 @@ def _faults(
         catalog = assembly.catalog((), None, check=False)  # its own checks judge whole catalogues
     except toolcrib.CompileError as error:
         yield from (("loads", problem) for problem in error.problems)
+        if is_about_settings(error):
+            yield "loads", "tools.toml is not read here; pass the settings as settings={…}"
         return
-    if not catalog and not any(offer.source.hook_names for offer in assembly.offers):
-        yield "loads", "it has no tools and no hooks; is `@tool` missing?"
+    if all(map(gives_nothing, assembly.offers)):
+        yield "loads", "it has no tools; is `@tool` missing, or a `return` in toolcrib_tools?"
+    yield from (("declared", slip) for slip in slips(assembly.offers))
     yield from (("descriptions", fault) for fault in _descriptions(catalog))
     yield from (("portable", fault) for fault in _portable(catalog))
     if not {"quiet", "stable"} <= set(skip):
@@ -66,9 +71,7 @@ def _faults(
 def _not_installed(plugin: str, installed: Collection[str]) -> str:
     from toolcrib._base.text import did_you_mean, quote
 
-    advice = did_you_mean(plugin, installed) or (
-        "list it under [project.entry-points.toolcrib], and run `pip install -e .` again"
-    )
+    advice = did_you_mean(plugin, installed) or REINSTALL
     return f"no installed package has the entry point {quote(plugin)}\n{advice}"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 import toolcrib
-from toolcrib.testing._plugin import plugin_executor
+from toolcrib.testing._plugin import REINSTALL, is_about_settings, plugin_executor
 
 
 @pytest.fixture
@@ -44,7 +44,19 @@ def toolcrib_executor(
     toolcrib_plugin: str, toolcrib_settings: dict[str, Any], tmp_path: Path
 ) -> Iterator[toolcrib.Executor]:
     """An executor over the plugin alone. It asks no approval, and its workspace is `tmp_path`."""
-    with plugin_executor(
-        toolcrib_plugin, settings=toolcrib_settings, sandbox={"workspace": str(tmp_path)}
-    ) as executor:
+    from toolcrib._plugins.discovery import discover
+
+    try:
+        executor = plugin_executor(
+            toolcrib_plugin, settings=toolcrib_settings, sandbox={"workspace": str(tmp_path)}
+        )
+    except toolcrib.CompileError as error:
+        if is_about_settings(error):
+            advice = "tools.toml is not read here; define a fixture `toolcrib_settings`"
+        elif toolcrib_plugin not in discover().plugins:
+            advice = REINSTALL
+        else:
+            raise
+        raise toolcrib.CompileError(*error.problems, advice) from None
+    with executor:
         yield executor

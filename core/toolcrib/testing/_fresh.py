@@ -26,10 +26,11 @@ _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import prob
 def fresh_faults(target: str, config: dict[str, Any], once: bool) -> Iterator[tuple[str, str]]:
     """Each fault, with the check that it fails."""
     locks: list[Lock] = []
+    question = (target.partition(":")[0], config, os.getcwd())
     for seed in _SEEDS[: 1 if once else None]:
         with TemporaryDirectory() as name:
             folder = Path(name)
-            (folder / "question").write_bytes(pickle.dumps((target.partition(":")[0], config)))
+            (folder / "question").write_bytes(pickle.dumps(question))
             if failure := _run(folder, seed):
                 yield "loads", f"in a new process {failure}"
                 return
@@ -38,18 +39,22 @@ def fresh_faults(target: str, config: dict[str, Any], once: bool) -> Iterator[tu
                 yield "quiet", f"importing it prints {quote(printed, 200)}"
             locks += pickle.loads((folder / "answer").read_bytes())
         if changes := next(filter(None, (differences(locks[0], each) for each in locks[1:])), None):
-            heading = "it declares something else the next time, so its tools would drift"
+            heading = (
+                "it declares something else the next time or elsewhere, so its tools would drift"
+            )
             yield "stable", "\n".join([heading, *(line[2:] for line in changes[1:])])
             return
 
 
 def _run(folder: Path, seed: str) -> str | None:
     """What went wrong, if anything did."""
+    elsewhere = seed == _SEEDS[-1]  # as a host will be
     # To a file, because a pipe would stay open in whatever the plugin leaves running.
     with open(folder / "log", "wb") as log:
         try:
             code = subprocess.call(
-                [sys.executable, "-c", _PROGRAM, folder, *map(str, sys.path)],
+                [sys.executable, "-c", _PROGRAM, folder, *map(os.path.abspath, sys.path)],
+                cwd=folder if elsewhere else None,
                 env={**os.environ, "PYTHONHASHSEED": seed},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -68,7 +73,7 @@ def probe() -> None:
     """In the new process: import the plugin, and ask twice what it declares."""
     folder = Path(sys.argv.pop(1))
     del sys.argv[1:]
-    module, config = pickle.loads((folder / "question").read_bytes())
+    module, given, home = pickle.loads((folder / "question").read_bytes())
     log = os.dup(2)
     with open(folder / "printed", "wb") as printed:
         _print_to(printed.fileno())
@@ -78,7 +83,11 @@ def probe() -> None:
             _print_to(log)
     locks = []
     for _ in range(2):
-        update = Update(Config(config), None, None)
+        here = os.getcwd()
+        os.chdir(home)  # a path in the settings is relative to that, as if tools.toml were there
+        config = Config(given)
+        os.chdir(here)
+        update = Update(config, None, None)
         if any("state" in entry for entry in update.lock["plugins"].values()):
             update.verify()  # raises, with the cause
         locks.append(update.lock)

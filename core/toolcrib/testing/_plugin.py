@@ -7,6 +7,8 @@ from typing import Any
 
 import toolcrib
 
+REINSTALL = "list it under [project.entry-points.toolcrib], and run `pip install -e .` again"
+
 
 def plugin_executor(
     plugin: str,
@@ -31,3 +33,7 @@ def plugin_executor(
 def alone(plugin: str, settings: Mapping[str, Any] | None) -> dict[str, Any]:
     table = {"settings": dict(settings)} if settings else {}
     return {"catalog": {"discover": False}, "plugins": {plugin: table}}
+
+
+def is_about_settings(error: toolcrib.CompileError) -> bool:
+    return any(".settings" in problem.partition(": plugin ")[0] for problem in error.problems)

@@ -1,4 +1,4 @@
-"""An editor that has the schema should object to just what toolcrib objects to."""
+"""An editor that has the schema should take, for each key, the values that toolcrib takes."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from toolcrib._config.keys import FILE, Table, Tables
 ROOT = Path(__file__).parents[3]
 SCHEMA = json_schema(["files"])
 VALUES = [True, 0, -1, 7, 0.5, "", "word", "hidden", "writes", "10/minute", "3 per 5 s", [], ["a"]]
-VALUES += [[1], {}, {"a": 1}]
+VALUES += [[1], {}, {"a": 1}, "0/minute", "1/0s"]
 
 
 def places(shape=FILE, path=()):

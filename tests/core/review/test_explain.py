@@ -153,3 +153,40 @@ def test_the_line_that_it_names_is_the_one_that_the_compiler_obeys(weather, seed
         weather.write(file, "\n".join(lines))
     obeyed = toolcrib.compile("tools.toml").get("forecast")._rules.max_output
     assert explained("forecast")[1]["max_output"] == (str(obeyed), places[obeyed])
+
+
+def test_a_pinned_table_is_shown_as_the_files_merge_it(project):
+    project.install("mine", "import toolcrib\n@toolcrib.tool\ndef one(opts: dict): return opts")
+    project.write("base.toml", "[plugins.mine.tools.one]\npin.opts = { a = 1 }")
+    project.write("tools.toml", 'extends = "base.toml"\n[plugins.mine.tools.one]\npin.opts.c = 3')
+    assert project.cli("call", "one", "--auto-approve").stdout.replace(" ", "") == '{"a":1,"c":3}\n'
+    assert project.cli("explain", "one").stdout.splitlines()[-2:] == [
+        'pin.opts\t{"a": 1, "c": 3}\ttools.toml:3',
+        '\tmerged with {"a": 1}\tbase.toml:2',
+    ]
+
+
+def test_a_plugin_disabled_after_locking_keeps_its_names(weather):
+    weather.cli("lock", env={"DAYS": "1"})
+    weather.write("tools.toml", FILE.replace("timeout = 10", "enabled = false"))
+    said, facts = explained("outlook", locked=True)
+    assert said.startswith("outlook: dropped") and facts["enabled"] == ("false", "tools.toml:3")
+
+
+def test_with_no_file_the_defaults_are_explained(project):
+    project.install("weather", WEATHER)
+    for command in (("explain", "forecast"), ("report", "-o", "-")):
+        done = project.cli(*command)
+        assert done.returncode == 0 and "forecast" in done.stdout and "defaults" in done.stderr
+    assert project.cli("explain", "forecast", "--config", "tools.toml").returncode == 2
+    assert '"files" is a plugin' in project.cli("explain", "files").stderr
+
+
+def test_a_tool_that_a_check_objects_to_is_explained_and_not_reported(project):
+    project.install("weather", WEATHER)
+    project.install("law", "import toolcrib\n@toolcrib.hookimpl\ndef toolcrib_check(): return 'no'")
+    project.write("tools.toml", "[plugins.law]")
+    done = project.cli("explain", "forecast")
+    assert (done.returncode, done.stderr) == (2, 'plugin "law": no\n')
+    assert done.stdout.startswith("forecast: visible")
+    assert project.cli("report").returncode == 2 and not (project.folder / "tools.html").exists()

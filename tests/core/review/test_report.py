@@ -101,3 +101,48 @@ def test_a_named_pipe_is_written_to_and_not_replaced(weather):
     assert weather.cli("report", "-o", "pipe").returncode == 0
     reader.join(30)
     assert pipe.is_fifo() and got[0].endswith(b"</html>\n")
+
+
+def reported(project, toml):
+    project.write("tools.toml", toml)
+    done = project.cli("report", "-o", "-")
+    assert done.returncode == 0, done.stderr
+    return unescape(re.sub(r"<.*?>", "", done.stdout))
+
+
+def test_it_warns_of_the_sandbox_as_check_does(project):
+    text = reported(project, '[sandbox]\nunconfined = true\nreadable = ["nope"]\n[plugins.git]')
+    assert "nothing confines" in text and '"nope" in readable does not exist' in text
+    assert "sandbox.unconfined\ttrue\ttools.toml:2" in project.cli("explain", "git_diff").stdout
+
+
+def test_why_a_plugin_is_skipped_may_quote_a_setting_and_is_left_out(project):
+    project.install("keys", KEYS.replace("return [", "raise ValueError(settings); ["))
+    text = reported(project, '[plugins.keys]\nrequired = false\nsettings.key = "written-out"')
+    assert '1 plugin skipped ("keys")' in text and "written-out" not in text
+
+
+def test_a_change_at_the_end_of_a_long_description(project):
+    start = "Word. " * 60
+    project.install("mine", f"import toolcrib\n@toolcrib.tool\ndef one(): '{start}First.'")
+    text = reported(project, f'[plugins.mine.tools.one]\ndescription = "{start}Second."')
+    assert f'First." → "{start}Second."' in text
+    assert f'in place of "{start}First."' in project.cli("explain", "one").stdout
+
+
+def test_a_name_that_the_file_and_then_the_providers_change(weather):
+    text = reported(weather, '[plugins.weather.tools.alerts]\nname = "a.b"')
+    assert 'tools.toml:2name "alerts" → "a.b"' in text and 'name "a.b" → "a_b"' in text
+
+
+def test_ordinary_joiners_are_not_spelt_out(weather):
+    persian = "\u0645\u06cc\u200c\u0631\u0648\u062f"
+    assert persian in reported(weather, f'plugins.weather.tools.alerts.description = "{persian}"')
+
+
+@pytest.mark.parametrize("name", [".env", "app.py"])
+def test_it_is_not_written_over_the_env_file_or_a_module(project, name):
+    project.write("tools.toml", 'catalog.env_file = ".env"\nplugins.app.module = "app.py"')
+    files = {each: project.write(each, "A=1") for each in (".env", "app.py")}
+    assert project.cli("report", "-o", name).returncode == 2
+    assert files[name].read_text() == "A=1"

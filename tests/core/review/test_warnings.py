@@ -125,3 +125,40 @@ def test_the_command_warns_and_a_rule_mends_it(project):
     assert done.returncode == 0 and done.stderr.count("note:") == 1
     assert "6 constraints" in done.stderr
     assert project.cli("check", "--verbose").stderr.count("note:") == 6
+
+
+ENGLAND = "\U0001f3f4" + "".join(chr(0xE0000 + ord(c)) for c in "gbeng\x7f")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_hiding"),
+    [
+        *((each, True) for each in "\U000e0080\U000e0200\u2065\ufff0\u200f"),
+        (ENGLAND, False),
+        (ENGLAND + TAGS, True),
+        ("\U0001f3f4" + TAGS + "\U000e007f", True),
+        ("\u05d0\u05d1\u200f", False),
+        ("\u05d0\u05d1\u200f\u200e", True),
+        ("\u0d05\u0d35\u0d28\u0d4d\u200d", False),
+    ],
+    ids=ascii,
+)
+def test_what_spelling_needs_is_told_from_what_hides(text, is_hiding):
+    assert bool(warnings(tool("one", f"Fine {text}."))) == is_hiding
+
+
+def test_a_title_is_looked_at_too():
+    (warning,) = warnings(tool("one", "Fine.", metadata={"annotations": {"title": TAGS}}))
+    assert "its annotations, at title" in warning
+
+
+def test_a_hidden_tool_named_with_a_dot_or_beside_a_parameter():
+    hidden = [tool(name, "Hidden.", visibility="hidden") for name in ("admin.reset", "purge_all")]
+    schema = {"properties": {"a": {"type": "string", "description": "As for purge_all."}}}
+    naming = toolcrib.tool(
+        lambda a="": a, name="one", description="Then admin.reset.", parameters=schema
+    )
+    assert [each.split('"')[-2] for each in warnings(naming, *hidden)] == [
+        "admin.reset",
+        "purge_all",
+    ]

@@ -45,6 +45,20 @@ def test_an_entry_point_that_is_not_installed(project):
         ("import no_such_thing", "loads: "),
         ("def one(): 'One.'", "loads: it has no tools"),
         ("assert 'pytest' in sys.modules" + ONE, "loads: in a new process"),
+        ("@hookimpl\ndef toolcrib_tools(): []", "loads: it has no tools"),
+        (
+            ONE + "@hookimpl\ndef toolcrib_tools(): return tool(one, name='other')",
+            'declared: plugin "mine" has a @tool',
+        ),
+        (
+            "@tool\ndef one(ctx): 'One.'",
+            'declared: tool "one" of plugin "mine": a model is asked for ctx',
+        ),
+        (
+            "@tool\ndef one(id: int): 'One.\\n\\nArgs:\\n    idd: It.'",
+            'declared: tool "one" of plugin "mine": its docstring describes "idd"',
+        ),
+        (described("'In ' + os.getcwd()"), "stable: "),
         ("@tool\ndef one(): ...", 'descriptions: tool "one" has no description'),
         (described("'One\\u200b.'"), 'descriptions: tool "one" has invisible'),
         ("@tool(name='a.b')\ndef one(): 'One.'", 'portable: providers refuse the name "a.b"'),

@@ -2,7 +2,7 @@ import pytest
 
 import toolcrib
 from support.project import WEATHER, names
-from toolcrib.testing import plugin_executor
+from toolcrib.testing import assert_conforms, plugin_executor
 
 NOTES = """
     from contextlib import contextmanager
@@ -76,3 +76,22 @@ def test_it_needs_no_pytest_and_costs_other_projects_tests_nothing(project):
         "toolcrib.testing._conformance",
         "toolcrib.testing._plugin",
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("keyed", "a fixture `toolcrib_settings`"), ("gone", "pip install -e .")]
+)
+def test_a_plugin_that_the_fixture_cannot_load(project, name, advice):
+    source = """
+        import pydantic, toolcrib
+        class Settings(pydantic.BaseModel):
+            key: str
+        @toolcrib.hookimpl
+        def toolcrib_tools(settings: Settings): ...
+    """
+    project.install("keyed", source)
+    project.write("pyproject.toml", f'[project.entry-points.toolcrib]\n{name} = "x"')
+    project.write("test_it.py", "def test_it(toolcrib_executor): ...")
+    assert advice in project.python("-m", "pytest", "-q", "--tb=short").stdout
+    with pytest.raises(AssertionError, match="pass the settings as settings="):
+        assert_conforms("keyed")

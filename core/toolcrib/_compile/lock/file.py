@@ -38,6 +38,10 @@ class NewerLock(CompileError):
     """The one kind of unreadable lock that must not be written over."""
 
 
+def newer_than(lock: str) -> str:
+    return f"a tool that is newer than {lock} needs `toolcrib lock`"
+
+
 def read_lock(path: str) -> Lock:
     """Raises `CompileError`, with the cause, for a lock that cannot be trusted whole."""
     if not is_present(path):

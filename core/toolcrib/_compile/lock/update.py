@@ -40,6 +40,11 @@ class Update:
             self.lock["checked"] = rules_digest(config)
         self.lock["plugins"] = dict(sorted(entries.items()))
 
+    @property
+    def offers(self) -> list[Offer]:
+        """Of the plugins that were asked."""
+        return list(self._offers.values())
+
     def _is_away(self, offer: Offer) -> bool:
         """An optional source that cannot be reached just now has not lost its tools."""
         config, old = self._config, self._old.get(offer.name, {})

@@ -1,0 +1,44 @@
+"""What an author probably did not mean. Only a plugin that has been imported can show it."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Iterator
+
+from toolcrib._base.text import did_you_mean, quote
+from toolcrib._compile.offer import Offer
+from toolcrib._declare.docstrings import split_docstring
+
+
+def slips(offers: Iterable[Offer]) -> Iterator[str]:
+    for offer in offers:
+        if (loaded := offer.source.loaded) is None:
+            continue
+        yield from (left_out(offer, name) for name in loaded.unlisted())
+        for declared in offer.declarations:
+            live = None if declared.error else loaded.live(declared.name)
+            for slip in _in_signature(live.original, live.context_names) if live else ():
+                yield f"tool {quote(declared.name)} of plugin {quote(offer.name)}: {slip}"
+
+
+def left_out(offer: Offer, name: str) -> str:
+    return (
+        f"plugin {quote(offer.name)} has a @tool {quote(name)}, "
+        "which its toolcrib_tools does not return"
+    )
+
+
+def _in_signature(function: object, context_names: tuple[str, ...]) -> Iterator[str]:
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return
+    parameters = inspect.signature(function).parameters
+    ctx = parameters.get("ctx")
+    if ctx and ctx.annotation is ctx.empty and "ctx" not in context_names:
+        yield "a model is asked for ctx; write `ctx: Context`"
+    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return
+    for name in split_docstring(function.__doc__)[1]:
+        if name.isidentifier() and name not in parameters:
+            hint = did_you_mean(name, parameters)
+            cause = f"its docstring describes {quote(name)}, which is no parameter"
+            yield f"{cause}; {hint}" if hint else cause
