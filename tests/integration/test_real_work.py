@@ -40,7 +40,9 @@ def test_search_read_edit_test_diff_stage_commit(project):
             return result.content
 
         failing = executor.call("shell", {"command": "python -m pytest -q"})
-        assert (failing.data["exit_code"], "1 failed" in failing.content) == (1, True)
+        assert (failing.data["exit_code"], "1 failed" in failing.content) == (1, True), (
+            failing.content
+        )
         found = call("file_search", pattern="def total")
         assert ("prices.py" in found, "KEY" in found) == (True, False)
         assert "sum(items) - 1" in call("file_read", path="prices.py")

@@ -27,6 +27,7 @@ SYSTEM: tuple[str, ...] = (
 SYSTEM += ("/nix/store", "/sys/devices/system/cpu", "/var/cache/fontconfig")
 if sys.platform == "darwin":
     SYSTEM += ("/System", "/Library", "/Applications", "/private/var/db", "/private/var/select")
+PACKAGE = os.path.dirname(os.path.dirname(__file__))  # toolcrib's own folder
 
 
 def homes() -> set[str]:
@@ -60,8 +61,7 @@ def interpreter() -> set[str]:
 def running_environment(workspace: str) -> Iterator[str]:
     """Where the host finds code. A folder that holds the workspace cannot be among them."""
     parts = [f"{sys.prefix}/{name}" for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
-    own = os.path.dirname(os.path.dirname(__file__))
-    for each in (*interpreter(), *parts, own, *filter(None, sys.path)):
+    for each in (*interpreter(), *parts, PACKAGE, *filter(None, sys.path)):
         if os.path.exists(each) and not is_within(workspace, os.path.realpath(each)):
             yield os.path.abspath(each)
 

@@ -192,7 +192,8 @@ class Policy:
     @cached_property
     def _wanted(self) -> list[str]:
         resolver = ("/etc/resolv.conf",) if self.rules.network else ()
-        every = (*host.SYSTEM, *host.interpreter(), *self.rules.code, *resolver)
+        # pytest imports toolcrib's plugin, which an editable install keeps outside the prefix.
+        every = (*host.SYSTEM, *host.interpreter(), host.PACKAGE, *self.rules.code, *resolver)
         return list(filter(os.path.exists, every))
 
     @cached_property
