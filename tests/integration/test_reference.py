@@ -10,9 +10,9 @@ import pytest
 import tomli
 
 import toolcrib
+from support.config_keys import every_key
 from support.wheels import PROJECT, REPOSITORY
 from toolcrib._cli.main import main
-from toolcrib._config.keys import FILE, Table, Tables
 from toolcrib._declare.hooks import ARGUMENTS
 
 PACKAGE = Path(toolcrib.__file__).parent
@@ -70,19 +70,11 @@ def test_the_command_line_has_each_command_and_option():
         assert written <= set().union(*spellings), name
 
 
-def keys_of(shape):
-    if isinstance(shape, Tables):
-        yield from keys_of(shape.each)
-    elif isinstance(shape, Table):
-        for key, inner in shape.keys.items():
-            yield key
-            yield from keys_of(inner)
-
-
 def test_each_key_of_the_file_is_described():
     text = page("tools-toml") + page("sandbox") + page("serving")
     words = {word for code in re.findall(r"`([^`\n]+)`", text) for word in re.findall(r"\w+", code)}
-    assert set(keys_of(FILE)) - words == set()
+    keys = {path[-1] for path, _ in every_key(lambda _: None)} - {None}
+    assert keys - words == set()
 
 
 def test_each_hook_is_described_with_its_arguments():

@@ -16,3 +16,8 @@ def require_extra(module: str, extra: str) -> None:
         raise ModuleNotFoundError(
             f'this needs an extra: pip install "toolcrib[{extra}]"{newer}', name=module
         )
+
+
+def require_mcp() -> None:
+    require_extra("mcp", "mcp")
+    require_extra("mcp_types", "mcp")  # version 1 of the SDK, which others bring along, lacks it

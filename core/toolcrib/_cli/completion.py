@@ -15,7 +15,7 @@ import click
 from toolcrib._base.errors import CompileError
 from toolcrib._base.files import is_present
 from toolcrib._base.text import escape_controls
-from toolcrib._config.config import DEFAULT_FILE, Config, lock_beside
+from toolcrib._config.config import Config, has_no_file, lock_beside
 
 if TYPE_CHECKING:
     from toolcrib._review.review import Review
@@ -62,8 +62,7 @@ def _option(context: click.Context, name: str) -> str | None:
 
 
 def _config(named: str | None) -> Config:
-    has_file = named or os.environ.get("TOOLCRIB_CONFIG") or is_present(DEFAULT_FILE)
-    return Config(named if has_file else {})
+    return Config({} if has_no_file(named) else named)
 
 
 def _review(context: click.Context, config: Config) -> Review:

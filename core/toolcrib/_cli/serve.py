@@ -48,7 +48,7 @@ def serve(
     client: str | None,
 ) -> None:
     """Serve the catalogue to MCP clients."""
-    from toolcrib._base.extras import require_extra
+    from toolcrib._base.extras import require_mcp
 
     if not http and (host is not None or port is not None):
         raise click.UsageError("--host and --port go with --http")
@@ -57,7 +57,7 @@ def serve(
         entry = _entry(session, address, ["--search"] * search + ["--auto-approve"] * auto_approve)
         write_text(session.out, json.dumps({_CLIENTS[client]: {"toolcrib": entry}}, indent=2))
         return
-    require_extra("mcp", "mcp")
+    require_mcp()
     if address is None:
         _on_stdio(session, search, auto_approve)
     else:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
@@ -16,7 +15,7 @@ from toolcrib._base.files import is_present
 from toolcrib._base.log import PROGRESS
 from toolcrib._cli import completion
 from toolcrib._cli.streams import data_stream, say
-from toolcrib._config.config import Config, find_file, lock_beside
+from toolcrib._config.config import Config, find_file, has_no_file, lock_beside
 
 if TYPE_CHECKING:
     from toolcrib._catalog.catalog import ToolCatalog
@@ -30,10 +29,10 @@ class Session:
         self.out = out
         self.file = find_file(options.get("config"))
         self.lock = lock_beside(self.file)
-        self.has_lock = is_present(self.lock)
+        self.on_defaults = has_no_file(options.get("config"))
+        self.has_lock = not self.on_defaults and is_present(self.lock)
         self.profile: str | None = options.get("profile")
         self.verbose: bool = options.get("verbose", False)
-        self._file_was_named = bool(options.get("config") or os.environ.get("TOOLCRIB_CONFIG"))
 
     def strict_catalog(self) -> ToolCatalog:
         make = toolcrib.load if self.has_lock else toolcrib.compile
@@ -41,22 +40,19 @@ class Session:
 
     def catalog(self) -> ToolCatalog:
         """For the views and `call`, which go on without a file unless one was named."""
-        if self._on_defaults():
-            return toolcrib.compile({}, profile=self.profile)
+        if self.on_defaults:
+            return toolcrib.compile(self._defaults(), profile=self.profile)
         return self.strict_catalog()
 
     def review(self) -> Review:
         from toolcrib._review.review import Review
 
-        if self._on_defaults():
-            return Review(Config({}), self.profile, locked=False)
-        return Review(Config(self.file), self.profile, self.has_lock)
+        config = Config(self._defaults() if self.on_defaults else self.file)
+        return Review(config, self.profile, self.has_lock)
 
-    def _on_defaults(self) -> bool:
-        if self._file_was_named or is_present(self.file):
-            return False
+    def _defaults(self) -> dict[str, Any]:
         say(f"There is no {self.file} here, so the defaults apply; `toolcrib init` writes one.")
-        return True
+        return {}
 
 
 def shared_options(command: F) -> F:

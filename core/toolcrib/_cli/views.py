@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 
 from toolcrib._base.collector import collector_paused
-from toolcrib._base.files import is_present
 from toolcrib._base.text import did_you_mean, quote
 from toolcrib._cli import completion
 from toolcrib._cli.session import Session, with_session
@@ -33,19 +32,16 @@ def list_tools(session: Session, everything: bool, category: str | None, as_json
     """List the tools."""
     catalog = session.catalog()
     tools = tuple(catalog) if everything else catalog.visible_descriptors()
-    has_file = is_present(session.file)
-    hint = (
-        "`toolcrib check` may say why."
-        if has_file
-        else "`toolcrib init` turns on what is installed."
-    )
+    hint = "`toolcrib check` may say why."
+    if session.on_defaults:
+        hint = "`toolcrib init` turns on what is installed."
     if category is not None:
         hint = did_you_mean(category, {each.category for each in tools})
         tools = tuple(each for each in tools if each.category == category)
     if not tools:
         say(f"No tools{f' in category {quote(category)}' if category else ''}. {hint}".rstrip())
     show_tools(session.out, tools, as_json)
-    if session.has_lock and has_file and session.out.isatty():
+    if session.has_lock and session.out.isatty():
         say(f"As recorded in {session.lock}; `toolcrib lock` brings it up to date.")
 
 

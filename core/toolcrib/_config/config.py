@@ -35,6 +35,11 @@ def find_file(given: str | os.PathLike[str] | None) -> str:
     return os.environ.get("TOOLCRIB_CONFIG") or DEFAULT_FILE
 
 
+def has_no_file(given: str | None) -> bool:
+    """None was named and none is here. The command line's views then go on with the defaults."""
+    return not (given or os.environ.get("TOOLCRIB_CONFIG") or is_present(DEFAULT_FILE))
+
+
 def lock_beside(config_file: str) -> str:
     """`prod.lock` for `prod.toml`."""
     stem, extension = os.path.splitext(config_file)

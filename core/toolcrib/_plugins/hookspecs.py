@@ -46,7 +46,7 @@ def read_hooks(plugin: Any, named_like_hooks: Iterable[str]) -> dict[str, Hook]:
     try:
         manager.register(plugin, "plugin")
     except pluggy.PluginValidationError as error:
-        for name in ARGUMENTS.keys() & set(named_like_hooks):
+        for name in filter(ARGUMENTS.__contains__, named_like_hooks):
             Hook(name, getattr(plugin, name))  # for the usual mistake, its words are clearer
         raise CompileError(" ".join(str(error).split())) from None
     hooks = {}

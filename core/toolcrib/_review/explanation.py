@@ -30,9 +30,10 @@ def find(review: Review, name: str) -> list[Entry]:
         if offer.source.loaded and name in offer.source.loaded.unlisted():
             raise CompileError(left_out(offer, name))
     hint = did_you_mean(name, {n for each in entries for n in (each.name, each.declared.name)})
-    is_plugin = name in {*discover().plugins, *(offer.name for offer in review.offers)}
+    installed = set(discover().plugins)
+    is_plugin = name in {*installed, *(offer.name for offer in review.offers)}
     cause = "{} is a plugin, and gives no tool here" if is_plugin else "there is no tool {}"
-    lines = (cause.format(quote(name)), hint, *_unknown(review))
+    lines = (cause.format(quote(name)), hint, *_unknown(review, installed))
     raise CompileError("\n  ".join(filter(None, lines)))
 
 
@@ -41,7 +42,7 @@ def _names(entry: Entry) -> tuple[str, ...]:
     return (*own, *(f"{entry.offer.name}.{name}" for name in own))
 
 
-def _unknown(review: Review) -> Iterator[str]:
+def _unknown(review: Review, installed: set[str]) -> Iterator[str]:
     """Where a tool may be that nobody was asked for. No plugin is imported to find out."""
     config = review.config
     for offer in review.offers:
@@ -51,7 +52,7 @@ def _unknown(review: Review) -> Iterator[str]:
             place = config.place(("plugins", offer.name, "enabled"))
             yield f"plugin {offer.label} is disabled at {place}, so its tools are not known"
     used = {name for offer in review.offers for name in (offer.name, offer.source.spec.use)}
-    if off := sorted(discover().plugins.keys() - used):
+    if off := sorted(installed - used):
         yield f"installed, but off until they have a table: {listing(off)}"
     if HOST in config.plugins:
         yield "the host's own tools are known only to the host"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
-from toolcrib._base.extras import require_extra
+from toolcrib._base.extras import require_mcp
 from toolcrib._execute.executor import Executor
 
 __all__ = ["asgi_app"]
@@ -28,7 +28,7 @@ def asgi_app(
         allowed_origins: Pages that may call it, such as `https://app.example`, beside loopback's.
         state: Gives each call's `state`, from Starlette's `Request`.
     """
-    require_extra("mcp", "mcp")
+    require_mcp()
     from toolcrib._server.http import HttpApp
 
     return HttpApp(executor, tokens, allowed_hosts, allowed_origins, state)

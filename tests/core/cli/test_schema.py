@@ -8,24 +8,18 @@ import pytest
 import tomli
 from jsonschema import Draft7Validator
 
+from support.config_keys import every_key
 from toolcrib._config.config import Config
 from toolcrib._config.json_schema import json_schema
-from toolcrib._config.keys import FILE, Table, Tables
+from toolcrib._config.keys import Table, Tables
 
 ROOT = Path(__file__).parents[3]
 SCHEMA = json_schema(["files"])
 VALUES = [True, 0, -1, 7, 0.5, "", "word", "hidden", "writes", "10/minute", "3 per 5 s", [], ["a"]]
 VALUES += [[1], {}, {"a": 1}, "0/minute", "1/0s"]
-
-
-def places(shape=FILE, path=()):
-    if isinstance(shape, Tables):
-        yield from places(shape.each, (*path, "any"))
-    elif isinstance(shape, Table):
-        for key, inner in shape.keys.items():
-            yield from places(inner, (*path, key))
-    else:
-        yield path
+PLACES = [
+    path for path, shape in every_key(lambda _: "any") if not isinstance(shape, Table | Tables)
+]
 
 
 def nested(path, value):
@@ -40,7 +34,7 @@ def test_the_command_prints_a_valid_schema_that_knows_the_installed_plugins(demo
     assert "chatter" not in done.stderr  # nothing was imported
 
 
-@pytest.mark.parametrize("path", [path for path in places() if path != ("extends",)], ids=".".join)
+@pytest.mark.parametrize("path", [path for path in PLACES if path != ("extends",)], ids=".".join)
 def test_it_agrees_with_the_reader_on_every_key(path):
     validator = Draft7Validator(SCHEMA)
     assert not validator.is_valid(nested((*path[:-1], path[-1] + "x"), True))

@@ -10,6 +10,7 @@ import pytest
 
 import toolcrib
 from support import mutators
+from support.config_keys import every_key
 from support.fuzzing import (
     campaign,
     check_problems,
@@ -21,7 +22,6 @@ from support.fuzzing import (
 )
 from support.mutators import Raw, as_toml, damaged_bytes, damaged_tree, odd_value
 from toolcrib._config.config import Config
-from toolcrib._config.keys import FILE, Table, Tables
 
 pytestmark = pytest.mark.usefixtures("crib")
 
@@ -63,16 +63,7 @@ SCALARS = [
 NAMES = ["host", "weather", "notes", "forecast", "reset", "city", "days", "since", "level", "any"]
 NAMES += [*mutators.TEXTS, *mutators.PATTERNS, "enabled", "use", "tools", "settings", "optional"]
 OWN_NAMES = {"plugins": "notes", "tools": "note.add", "params": "text", "profiles": "review"}
-
-
-def every_key(shape=FILE, path=()):
-    if isinstance(shape, Tables):
-        inner = {OWN_NAMES.get(path[-1], "ci"): shape.each}
-    else:
-        inner = shape.keys if isinstance(shape, Table) else {}
-    for key, each in inner.items():
-        yield (*path, key), each
-        yield from every_key(each, (*path, key))
+KEYS = list(every_key(lambda kind: OWN_NAMES.get(kind, "ci")))
 
 
 def with_key(table, path, value):
@@ -153,7 +144,7 @@ def by_structure(random):
 
 def by_value(random):
     """An odd value that its key takes, if one is soon found, so that later steps meet it."""
-    path, reader = random.choice(list(every_key()))
+    path, reader = random.choice(KEYS)
     for _ in range(20 if callable(reader) else 1):
         value = odd_value(random, SCALARS)
         with suppress(Exception):
@@ -184,7 +175,7 @@ def test_a_damaged_file(make):
 def test_every_key_with_a_value_of_every_type():
     values = ["x", 1, float("nan"), True, Raw("1979-05-27"), ["x", [1]], {"x": 1}]
     bare = {"catalog": {"discover": False}}
-    tables = (with_key(bare, path, value) for path, _ in every_key() for value in values)
+    tables = (with_key(bare, path, value) for path, _ in KEYS for value in values)
     cases = ({"tools.toml": as_toml(Random(0), table)} for table in tables)
     campaign(cases, run, compiled=0.03, refused=0.5)
 
