@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, runtime_checkable
 
 from toolcrib._base.errors import CompileError, DuplicateToolError
@@ -45,21 +46,19 @@ class ToolCatalog:
     def __init__(
         self, descriptors: Iterable[ToolDescriptor] = (), problems: Iterable[str] = ()
     ) -> None:
-        ordered: list[ToolDescriptor] = []
+        ordered = tuple(islice(descriptors, MAX_TOOLS + 1))
+        check_size(len(ordered))
         positions: dict[str, int] = {}
         clashes = []
-        for descriptor in descriptors:
+        for place, descriptor in enumerate(ordered):
             if not isinstance(descriptor, ToolDescriptor):
                 kind = type(descriptor).__name__
                 raise TypeError(f"a {kind} is not a ToolDescriptor; use ToolCatalog.from_tools")
-            check_size(len(ordered) + 1)
-            first = positions.setdefault(descriptor.name, len(ordered))
-            ordered.append(descriptor)
-            if first != len(ordered) - 1:
+            if (first := positions.setdefault(descriptor.name, place)) != place:
                 clashes.append(clash(descriptor.name, ordered[first].plugin, descriptor.plugin))
         if clashes:
             raise DuplicateToolError(*clashes)
-        object.__setattr__(self, "_descriptors", tuple(ordered))
+        object.__setattr__(self, "_descriptors", ordered)
         object.__setattr__(self, "_positions", positions)
         object.__setattr__(self, "_profiles", {})
         object.__setattr__(self, "_whole", None)

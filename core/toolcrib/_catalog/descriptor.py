@@ -14,9 +14,6 @@ from toolcrib._config.rules import Condition, Rules
 
 HOST = "host"
 
-_FIELDS: tuple[str, ...] = ("name", "plugin", "description", "category", "visibility", "read_only")
-_FIELDS += ("_parameters", "_declared", "_rules", "_origin", "_former_names", "_callees")
-
 
 class ToolParam(NamedTuple):
     name: str
@@ -58,32 +55,19 @@ class ToolDescriptor:
     # What `may_call` grants, each with the name that it is called by. No subset takes these away.
     _callees: tuple[tuple[str, ToolDescriptor], ...]
 
-    _kept: dict[object, Any]
-
-    __slots__ = (*_FIELDS, "_kept")
+    # Where views keep what they derive from it. A changed or pickled copy starts with none.
+    _memo: dict[object, Any]
 
     def __init__(self, **fields: Any) -> None:
         fields.setdefault("_callees", ())
-        self.__setstate__(fields)
+        fields["_memo"] = {}
+        object.__setattr__(self, "__dict__", fields)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _FIELDS}
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        for name in _FIELDS:
-            object.__setattr__(self, name, fields[name])
-
-    @property
-    def _memo(self) -> dict[object, Any]:
-        """Where views keep what they derive from it. A changed or pickled copy starts with none."""
-        try:
-            return self._kept
-        except AttributeError:
-            object.__setattr__(self, "_kept", {})
-            return self._kept
+        return vars(self) | {"_memo": {}}
 
     def _replace(self, **changes: Any) -> ToolDescriptor:
-        return type(self)(**(self.__getstate__() | changes))
+        return type(self)(**(vars(self) | changes))
 
     def __eq__(self, other: object) -> bool:
         """Whether both say the same. An order that means nothing, as in `required`, is ignored."""

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from toolcrib._base.frozen import FrozenJson
+
 # For each kind of object, the properties that give it away.
 _SIGNS = (
     {"type", "annotations", "_meta"},  # MCP's content blocks, which its results hold
@@ -17,12 +19,12 @@ _SIGNS = (
     {"type", "image_url", "file_id", "detail"},  # OpenAI Agents
     {"type", "file_data", "file_url", "file_id"},
 )
-_RARE = ('"_meta"', '"tool_call_id"', '"vendor_metadata"', '"file_id"')  # one is in each sign
+_RARE = ("_meta", "tool_call_id", "vendor_metadata", "file_id")  # one is in each sign
 
 
-def may_hold_one(json_text: str) -> bool:
+def may_hold_one(schemas: list[Any]) -> bool:
     """A quick test, which spares a walk through every schema of a lock."""
-    return any(name in json_text for name in _RARE)
+    return any(map(FrozenJson(schemas).may_hold, _RARE))
 
 
 def describes_foreign_result(schema: Any) -> bool:

@@ -47,8 +47,9 @@ def thaw_expanded(frozen: FrozenJson) -> Schema:
 
 def is_expanded(frozen: FrozenJson) -> bool:
     """Most schemas have no reference, and too few bytes and objects to be near a limit."""
-    suspects = _ADDRESSING if frozen.may_hold("$") else ("definitions",)  # one search for six
-    return frozen.is_surely_within(MIB // 8, MAX_DEPTH) and not any(map(frozen.may_hold, suspects))
+    if not frozen.is_surely_within(MIB // 8, MAX_DEPTH) or frozen.may_hold("definitions"):
+        return False
+    return not (frozen.may_hold("$") and any(map(frozen.may_hold, _ADDRESSING)))
 
 
 class _Expansion:

@@ -7,6 +7,7 @@ for a schema.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import filterfalse
 from typing import Any
 
 from toolcrib._base.values import KeyPath
@@ -60,7 +61,7 @@ def nodes(node: Schema, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Schema]]:
 def all_nodes(root: Schema) -> list[Schema]:
     """`root` and every subschema in it, level by level. Without paths it is much the quicker."""
     found = [root]
-    for node in found:
+    for node in filterfalse(APPLICATORS.isdisjoint, found):
         for keyword in node:
             if keyword not in APPLICATORS:
                 continue

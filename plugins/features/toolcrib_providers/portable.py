@@ -20,31 +20,32 @@ _MERGED = ("properties", "required")
 
 def portable(schema: FrozenJson) -> tuple[Schema, Lost]:
     """A plain object at the root, no reference but for recursion, and `items` for every array."""
-    root, lost = flatten(thaw_expanded(schema))
-    lost += [(keyword, root.pop(keyword)) for keyword in _NOT_AT_ROOT if keyword in root]
+    root = thaw_expanded(schema)
+    lost: Lost = []
+    if not root.keys().isdisjoint(("allOf", *UNIONS, *_NOT_AT_ROOT)):
+        root, lost = flatten(root)
+        lost += [(keyword, root.pop(keyword)) for keyword in _NOT_AT_ROOT if keyword in root]
+        lost = copy_json(lost)  # it may share subschemas with the root, which is changed in place
     root["type"] = "object"
     root.setdefault("properties", {})
-    lost = lost and copy_json(
-        lost
-    )  # it may share subschemas with the root, which is changed in place
-    for node in all_nodes(root):
-        _spell_out(node)
+    _spell_out(root)
     return root, lost
 
 
-def _spell_out(node: Schema) -> None:
-    stated = node.get("type")
-    if stated == "array" or (isinstance(stated, list) and "array" in stated):
-        if node.get("items") is False:
-            most = len(node.get("prefixItems", ()))
-            node["maxItems"] = min(most, node.get("maxItems", most))
-        if not isinstance(node.get("items"), dict):
-            node["items"] = {}
-    if "properties" in node and True in node["properties"].values():
-        node["properties"] = {k: {} if v is True else v for k, v in node["properties"].items()}
-    if "$ref" in node and len(node) > 1:  # OpenAI and Gemini take nothing beside a reference
-        keyword = "allOf" if "anyOf" in node else "anyOf"
-        node[keyword] = [{"$ref": node.pop("$ref")}, *node.get(keyword, ())]
+def _spell_out(root: Schema) -> None:
+    for node in all_nodes(root):
+        stated = node.get("type")
+        if stated == "array" or (type(stated) is list and "array" in stated):
+            if node.get("items") is False:
+                most = len(node.get("prefixItems", ()))
+                node["maxItems"] = min(most, node.get("maxItems", most))
+            if not isinstance(node.get("items"), dict):
+                node["items"] = {}
+        if "properties" in node and True in node["properties"].values():
+            node["properties"] = {k: {} if v is True else v for k, v in node["properties"].items()}
+        if "$ref" in node and len(node) > 1:  # OpenAI and Gemini take nothing beside a reference
+            keyword = "allOf" if "anyOf" in node else "anyOf"
+            node[keyword] = [{"$ref": node.pop("$ref")}, *node.get(keyword, ())]
 
 
 def flatten(node: Schema) -> tuple[Schema, Lost]:

@@ -32,6 +32,8 @@ from toolcrib_providers.replies import Unread, explained
 if TYPE_CHECKING:
     from toolcrib._base.results import Attachment, ToolResult
 
+_IF_FREEZABLE = suppress(ValueError)  # a subclass of `str` is not
+
 
 class Provider(Format):
     """A format that is held to what its provider takes, in schemas, replies and attachments."""
@@ -194,7 +196,7 @@ class Exporter:
             entry = self._checked_entry(tool)
             counts = memo.get((format, "counts")) if self._shared else None
             exceeded = counts and self._exceeded(counts)
-            with suppress(ValueError):  # a subclass of `str` cannot be frozen
+            with _IF_FREEZABLE:
                 memo[format, is_strict, exceeded] = FrozenJson(entry), tuple(self.notes[first:])
         if counts and not exceeded:
             self._spent.update(counts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import re
 from typing import Any, NoReturn
@@ -60,7 +61,7 @@ def read_lock(path: str, storage: Storage = DISK) -> Lock:
             raise ValueError("it has no format version, so it is no lock of toolcrib's")
         _check_depth(lock)
         _check_shape(lock)
-        _drop_foreign_results(lock, text)
+        _drop_foreign_results(lock)
         if "\\" in text and re.search(r"\\u[dD]", text):
             json.dumps(lock, ensure_ascii=False).encode()  # raises for half a surrogate pair
     except NewerLock:
@@ -73,10 +74,10 @@ def read_lock(path: str, storage: Storage = DISK) -> Lock:
     return result
 
 
-def _drop_foreign_results(lock: Lock, text: str) -> None:
+def _drop_foreign_results(lock: Lock) -> None:
     entries = lock["plugins"].values()
     tools = [tool for each in entries for tool in each.get("tools", ()) if "output_schema" in tool]
-    for tool in tools if tools and may_hold_one(text) else ():
+    for tool in tools if may_hold_one([tool["output_schema"] for tool in tools]) else ():
         if describes_foreign_result(tool["output_schema"]):
             del tool["output_schema"]
 
@@ -106,16 +107,9 @@ def _syntax(text: str, error: json.JSONDecodeError) -> str:
 
 
 def _check_depth(lock: Lock) -> None:
-    nested = {dict, list}
     level: list[Any] = [lock]
-    for _ in range(_DEEPEST):
-        level = [
-            member
-            for each in level
-            for member in (each.values() if type(each) is dict else each)
-            if type(member) in nested
-        ]
-        if not level:
+    for _ in range(_DEEPEST + 1):
+        if not (level := gc.get_referents(*level)):  # the members of every list and dict
             return
     raise ValueError("it is nested too deeply")
 
@@ -161,10 +155,8 @@ def _check(record: Any, shape: tuple[dict[str, Any], set[str]], where: str) -> N
     if not isinstance(record, dict):
         raise ValueError(f"{where} is not a JSON object")
     for key, value in record.items():
-        if type(value) is not types.get(key) and types.get(key) is not object:
-            raise ValueError(
-                f"{where} has {'a wrong' if key in types else 'an unknown'} {quote(key)}"
-            )
+        if type(value) is not (wanted := types.get(key)) and wanted is not object:
+            raise ValueError(f"{where} has {'a wrong' if wanted else 'an unknown'} {quote(key)}")
     if not needed <= record.keys():
         raise ValueError(f"{where} has no {quote(min(needed - record.keys()))}")
 
