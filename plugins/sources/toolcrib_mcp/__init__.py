@@ -33,12 +33,11 @@ async def toolcrib_tools(settings: Settings, ctx: Context) -> list[Any]:
     from toolcrib_mcp.tools import declare
 
     offer = await survey(ctx, settings)
-    listing = offer.listing
-    tools = _Tools(declare(_passed_on(each, settings), settings) for each in listing.definitions)
+    tools = _Tools(declare(_passed_on(each, settings), settings) for each in offer.definitions)
     tools += forwarded(offer, settings)
     tools.toolcrib_notes = notes(offer, settings)
-    tools.toolcrib_upstream = listing.server
-    tools.toolcrib_instructions = listing.instructions if settings.instructions else None
+    tools.toolcrib_upstream = offer.server
+    tools.toolcrib_instructions = offer.instructions if settings.instructions else None
     return tools
 
 

@@ -3,29 +3,22 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from mcp.shared.exceptions import SessionNotFoundError
 
-from toolcrib import CompileError, Context, ToolDescriptor, ToolError, tool
+from toolcrib import Context, ToolError
 from toolcrib_mcp.access import Access
-from toolcrib_mcp.call import Origin
 from toolcrib_mcp.log import withhold
 from toolcrib_mcp.session import Session
 from toolcrib_mcp.settings import Settings
 from toolcrib_mcp.wire import Json
 
 T = TypeVar("T")
+Work = Callable[[Session, dict[str, Json]], Awaitable[T]]  # it gets the tools as they are now
 
 _MOST_SESSIONS = 64  # past this, those of the users who have been away longest are closed
 _SECONDS_TO_CLOSE = 8
-_SCHEMAS = ("inputSchema", "outputSchema")
-
-
-class Listing(NamedTuple):
-    definitions: list[Json]
-    server: tuple[str, str] | None  # its own name and version
-    instructions: str | None
 
 
 class Connection:
@@ -47,30 +40,7 @@ class Connection:
         if self._running:
             await asyncio.wait(self._running, timeout=_SECONDS_TO_CLOSE)
 
-    async def call(
-        self, declared: Json, params: Json, headers: dict[str, str], origin: Origin
-    ) -> Json:
-        """The server's result, provided that it still defines the tool as `declared`."""
-
-        async def send(session: Session, current: dict[str, Json]) -> Json:
-            if origin.ctx.account is not None and declared["name"] not in current:
-                raise ToolError("its server does not offer it to your account", kind="denied")
-            if not _is_same(current.get(declared["name"]), declared):
-                raise ToolError(
-                    "its server has changed or withdrawn it since the catalogue was made; "
-                    "the operator must review it and run `toolcrib lock`",
-                    kind="drifted",
-                )
-            return await session.call(params, origin)
-
-        return await self.for_caller(origin.ctx, headers, send)
-
-    async def for_caller(
-        self,
-        ctx: Context,
-        headers: dict[str, str],
-        work: Callable[[Session, dict[str, Json]], Awaitable[T]],
-    ) -> T:
+    async def for_caller(self, ctx: Context, headers: dict[str, str], work: Work[T]) -> T:
         """Do the work in the caller's session, whose log and credentials reach no result."""
         self._is_shared |= bool(ctx.shared) and ctx.caller is not None
         try:
@@ -84,12 +54,7 @@ class Connection:
             for credential in self._access.credentials:
                 ctx.redact(credential)
 
-    async def _attempt(
-        self,
-        ctx: Context,
-        headers: dict[str, str],
-        work: Callable[[Session, dict[str, Json]], Awaitable[T]],
-    ) -> T:
+    async def _attempt(self, ctx: Context, headers: dict[str, str], work: Work[T]) -> T:
         """Do the work in a session. If that proves dead before a call ran, try a new one."""
         for is_last in (False, True):
             session = self._session(ctx, headers)
@@ -132,9 +97,7 @@ class Connection:
         return session
 
 
-async def connected(
-    ctx: Context, settings: Settings, work: Callable[[Connection], Awaitable[T]]
-) -> T:
+async def connected(ctx: Context, settings: Settings, headers: dict[str, str], work: Work[T]) -> T:
     """Do the work on the caller's connection.
 
     A session at a URL costs little, so each caller has one. A program has no safe default: one
@@ -146,24 +109,9 @@ async def connected(
             'Write shared = true, or give "command" in place of "server"'
         )
     per_caller = True if settings.url else None
-    return await ctx.with_resource(work, Connection, settings, per_caller=per_caller)
-
-
-def _is_same(current: Json | None, declared: Json) -> bool:
-    """Whether they differ at most in an order that means nothing, such as that of `required`."""
-    return current is not None and all(
-        current[key] == value or (key in _SCHEMAS and _same_schema(current[key], value))
-        for key, value in declared.items()
-        if key != "icons"  # the core compares them, since only it knows whether they are locked
+    return await ctx.with_resource(
+        lambda link: link.for_caller(ctx, headers, work),
+        Connection,
+        settings,
+        per_caller=per_caller,
     )
-
-
-def _same_schema(one: Json | None, other: Json | None) -> bool:
-    try:
-        first, second = (
-            ToolDescriptor.from_tool(tool(lambda: None, name="trial", output_schema=each))
-            for each in (one, other)
-        )
-    except CompileError:
-        return False
-    return first == second

@@ -12,10 +12,10 @@ from pydantic import BaseModel
 
 from toolcrib import Context, File, ToolError, ToolResult, tool
 from toolcrib_mcp.call import Origin
-from toolcrib_mcp.connection import Listing, connected
+from toolcrib_mcp.connection import connected
 from toolcrib_mcp.session import Session
 from toolcrib_mcp.settings import Settings
-from toolcrib_mcp.tools import own_headers
+from toolcrib_mcp.tools import DRIFTED, own_headers
 from toolcrib_mcp.wire import Json, mapping
 
 Work = Callable[[Client, Json], Awaitable[Json]]
@@ -28,7 +28,9 @@ _ADDRESS = {"type": "object", "properties": {"uri": {"type": "string"}}, "requir
 class Offer(NamedTuple):
     """All that a server has, as far as its table needs to know."""
 
-    listing: Listing
+    definitions: list[Json]
+    server: tuple[str, str] | None  # its own name and version
+    instructions: str | None
     has: ServerCapabilities
     prompts: list[Json]
 
@@ -43,10 +45,10 @@ async def survey(ctx: Context, settings: Settings) -> Offer:
         return has, await _prompts(client) if is_wanted else []
 
     async def read(session: Session, tools: dict[str, Json]) -> Offer:
-        listing = Listing(list(tools.values()), session.server, session.instructions)
-        return Offer(listing, *await session.use(ask, origin))
+        has, prompts = await session.use(ask, origin)
+        return Offer(list(tools.values()), session.server, session.instructions, has, prompts)
 
-    return await connected(ctx, settings, lambda link: link.for_caller(ctx, {}, read))
+    return await connected(ctx, settings, {}, read)
 
 
 def forwarded(offer: Offer, settings: Settings) -> list[Any]:
@@ -62,7 +64,7 @@ def forwarded(offer: Offer, settings: Settings) -> list[Any]:
 def notes(offer: Offer, settings: Settings) -> list[str]:
     """What the server has, and the table does not pass on."""
     needs = {k: {k} for k in ("prompts", "resources") if getattr(offer.has, k) is not None}
-    if any(map(_has_app, offer.listing.definitions)):
+    if any(map(_has_app, offer.definitions)):
         needs["an App"] = {"resources", "meta"}
     given = set[str](settings.forward)
     lost = " and ".join(what for what, keys in needs.items() if not keys <= given)
@@ -85,7 +87,7 @@ def _declare(
         async def send(session: Session, tools: dict[str, Json]) -> Json:
             return await session.use(lambda client: work(client, arguments), origin)
 
-        answer = await connected(ctx, settings, lambda link: link.for_caller(ctx, headers, send))
+        answer = await connected(ctx, settings, headers, send)
         data = _without_bytes(answer, files, "meta" in settings.forward)
         return ToolResult(data=data, attachments=tuple(files))
 
@@ -104,11 +106,7 @@ def _declare(
 def _prompt(definition: Json, settings: Settings) -> Any:
     async def get(client: Client, arguments: Json) -> Json:
         if definition not in await _prompts(client):
-            raise ToolError(
-                "its server has changed or withdrawn it since the catalogue was made; "
-                "the operator must review it and run `toolcrib lock`",
-                kind="drifted",
-            )
+            raise ToolError(DRIFTED, kind="drifted")
         result = await client.get_prompt(definition["name"], arguments)
         return _json(result, "description", "messages")
 

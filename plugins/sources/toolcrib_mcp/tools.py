@@ -1,7 +1,6 @@
 """A server's definition as a tool."""
 
 import logging
-from contextlib import suppress
 from typing import Any
 
 from mcp.types import CallToolResult
@@ -11,9 +10,15 @@ from toolcrib.network import Headers
 from toolcrib_mcp.access import credentials_in, sends_login
 from toolcrib_mcp.call import Origin
 from toolcrib_mcp.connection import connected
+from toolcrib_mcp.session import Session
 from toolcrib_mcp.settings import Settings
 from toolcrib_mcp.wire import Json, mapping
 
+DRIFTED = (
+    "its server has changed or withdrawn it since the catalogue was made; "
+    "the operator must review it and run `toolcrib lock`"
+)
+_SCHEMAS = ("inputSchema", "outputSchema")
 _MOST_ICONS_TRIED = 32
 _NOT_YOUR_LOGIN = (
     "it would act as the operator, who signed in with `toolcrib login`. If every caller may do "
@@ -41,10 +46,15 @@ def declare(definition: Json, settings: Settings) -> Any:
 
     async def handler(arguments: Json, ctx: Context) -> CallToolResult:
         headers, origin = own_headers(ctx, settings), Origin(ctx)
-        params = {"name": name, "arguments": arguments}
-        result = await connected(
-            ctx, settings, lambda link: link.call(definition, params, headers, origin)
-        )
+
+        async def send(session: Session, current: dict[str, Json]) -> Json:
+            if ctx.account is not None and name not in current:
+                raise ToolError("its server does not offer it to your account", kind="denied")
+            if not _is_same(current.get(name), definition):
+                raise ToolError(DRIFTED, kind="drifted")
+            return await session.call({"name": name, "arguments": arguments}, origin)
+
+        result = await connected(ctx, settings, headers, send)
         # It is not validated, because the executor reads what it can of a malformed result.
         return CallToolResult.model_construct(
             content=result.get("content") or [],
@@ -76,18 +86,36 @@ def _usable_icons(given: Any) -> list[Json]:
             icon["sizes"] = icon["sizes"].split()
         if isinstance(icon.get("mimeType"), str):
             icon["mimeType"] = icon["mimeType"].partition(";")[0].strip()
-        with suppress(CompileError):
-            ToolDescriptor.from_tool(tool(lambda: None, name="trial", icons=[*usable, icon]))
+        if _trial(icons=[*usable, icon]) is not None:
             usable.append(icon)
     return usable
 
 
 def _usable(output_schema: Any) -> Any:
     """The schema, or None where it would fail the tool, which works well enough without."""
-    if output_schema is not None:
-        try:
-            ToolDescriptor.from_tool(tool(lambda: None, name="trial", output_schema=output_schema))
-        except CompileError:
-            logging.getLogger("toolcrib.mcp").info("an unusable outputSchema was left out")
-            return None
+    if output_schema is not None and _trial(output_schema=output_schema) is None:
+        logging.getLogger("toolcrib.mcp").info("an unusable outputSchema was left out")
+        return None
     return output_schema
+
+
+def _is_same(current: Json | None, declared: Json) -> bool:
+    """Whether they differ at most in an order that means nothing, such as that of `required`."""
+    return current is not None and all(
+        current[key] == value or (key in _SCHEMAS and _same_schema(current[key], value))
+        for key, value in declared.items()
+        if key != "icons"  # the core compares them, since only it knows whether they are locked
+    )
+
+
+def _same_schema(one: Json | None, other: Json | None) -> bool:
+    first = _trial(output_schema=one)
+    return first is not None and first == _trial(output_schema=other)
+
+
+def _trial(**options: Any) -> ToolDescriptor | None:
+    """A tool with these options, as the catalogue would have it, or None if they are refused."""
+    try:
+        return ToolDescriptor.from_tool(tool(lambda: None, name="trial", **options))
+    except CompileError:
+        return None
