@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from types import ModuleType
+from typing import Any
 
 from toolcrib import ImportPath
 
 _found: list[tuple[str, set[str]]] = []  # each folder, with the top-level modules found in it
-_hosts_argv: list[list[str]] = []  # one entry for each server that is being loaded
+_hosts: dict[str, list[Any]] = {}  # by its name in `sys`, once for each block that swaps it
 _swapping = threading.Lock()
 
 # Held from finding a module stale to forgetting it. Otherwise a thread could forget the fresh
@@ -57,15 +58,16 @@ def _forget(is_stale: Callable[[str, str], bool]) -> None:
 
 
 @contextmanager
-def no_arguments() -> Iterator[None]:
-    """Hide the host's command line, which a server would take for its own."""
+def swapped(name: str, stand_in: Callable[[Any], Any]) -> Iterator[None]:
+    """Hide the host's value of `sys.NAME`. It comes back when the last such block ends."""
     with _swapping:
-        _hosts_argv.append(_hosts_argv[0] if _hosts_argv else sys.argv)
-        sys.argv = sys.argv[:1]
+        held = _hosts.setdefault(name, [])
+        held.append(held[0] if held else getattr(sys, name))
+        setattr(sys, name, stand_in(held[0]))
     try:
         yield
     finally:
         with _swapping:
-            argv = _hosts_argv.pop()
-            if not _hosts_argv:
-                sys.argv = argv
+            value = held.pop()
+            if not held:
+                setattr(sys, name, value)

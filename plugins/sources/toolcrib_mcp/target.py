@@ -1,8 +1,6 @@
 """Finding the server object that the `server` setting names."""
 
 import inspect
-import sys
-import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,12 +11,10 @@ from mcp.server import Server
 from mcp.server.mcpserver import MCPServer
 
 from toolcrib import ToolError
-from toolcrib_mcp.importing import import_beside, no_arguments
+from toolcrib_mcp.importing import import_beside, swapped
 
 _AS_A_PROGRAM = 'If it runs only as a program, give "command" in place of "server"'
 _attempts: ContextVar[list[str] | None] = ContextVar("attempts", default=None)
-_guarded: list[Any] = []  # the host's input, once for each factory that is running
-_swapping = threading.Lock()
 
 
 def is_fastmcp(value: Any) -> bool:
@@ -35,7 +31,7 @@ def _is_server(value: Any) -> bool:
 
 async def load_server(target: str, folder: str) -> Any:
     """The server at `module:name`, or the one that the function there returns."""
-    with no_arguments():
+    with swapped("argv", lambda argv: argv[:1]):  # a server would take the host's for its own
         found = _find(target, folder)
         if not _is_server(found) and callable(found):
             found = await _build(target, found)
@@ -126,19 +122,13 @@ def input_withheld(refusal: str) -> Iterator[None]:
     """Raises `ToolError` if the code within reaches for it, whatever that code then raised."""
     attempts: list[str] = []
     token = _attempts.set(attempts)
-    with _swapping:
-        _guarded.append(_guarded[0] if _guarded else sys.stdin)
-        sys.stdin = _Input(_guarded[0])
     try:
-        yield
+        with swapped("stdin", _Input):
+            yield
     except ToolError:
         if not attempts:
             raise
     finally:
         _attempts.reset(token)
-        with _swapping:
-            stream = _guarded.pop()
-            if not _guarded:
-                sys.stdin = stream
     if attempts:
         raise ToolError(refusal)
