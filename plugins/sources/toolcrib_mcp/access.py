@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Collection
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -90,7 +89,16 @@ class Access:
 
     def hidden(self, value: Any) -> Any:
         """A JSON value without the tokens that were sent."""
-        return without(self._seen, value)
+        if not self._seen:
+            return value
+        if isinstance(value, dict):
+            return {self.hidden(key): self.hidden(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.hidden(each) for each in value]
+        if isinstance(value, str):
+            for token in self._seen:
+                value = value.replace(token, "[redacted]")
+        return value
 
 
 def sends_login(settings: Settings, headers: dict[str, str]) -> bool:
@@ -112,17 +120,3 @@ def credentials_in(headers: dict[str, str], settings: Settings) -> list[str]:
         ):
             found += [value, value.split()[-1]]  # with its scheme, and without
     return found
-
-
-def without(tokens: Collection[str], value: Any) -> Any:
-    """A JSON value with each of the tokens replaced."""
-    if not tokens:
-        return value
-    if isinstance(value, dict):
-        return {without(tokens, key): without(tokens, each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [without(tokens, each) for each in value]
-    if isinstance(value, str):
-        for token in tokens:
-            value = value.replace(token, "[redacted]")
-    return value

@@ -33,19 +33,16 @@ class Origin:
     async def ask(self, question: Json) -> Json:
         """The result of an elicitation. Raises `ToolError` if the caller cannot be asked."""
         try:
-            return await self._ask(question)
+            match question:
+                case {"mode": "url", "message": str(message), "url": str(url)}:
+                    answer = await self.ctx.aask(message, url=url)
+                    return {"action": "decline" if answer is None else "accept"}
+                case {"message": str(message), "requestedSchema": dict(schema)}:
+                    if (answer := await self.ctx.aask(message, schema)) is None:
+                        return {"action": "decline"}
+                    return {"action": "accept", "content": dict(answer)}
         except TypeError as error:
             raise ToolError(f"its server's question cannot be passed on: {error}") from None
-
-    async def _ask(self, question: Json) -> Json:
-        match question:
-            case {"mode": "url", "message": str(message), "url": str(url)}:
-                answer = await self.ctx.aask(message, url=url)
-                return {"action": "decline" if answer is None else "accept"}
-            case {"message": str(message), "requestedSchema": dict(schema)}:
-                if (answer := await self.ctx.aask(message, schema)) is None:
-                    return {"action": "decline"}
-                return {"action": "accept", "content": dict(answer)}
         raise ToolError("its server asked a question that is neither a form nor a URL")
 
 

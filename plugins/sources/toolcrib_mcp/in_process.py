@@ -17,7 +17,7 @@ from mcp.shared.message import SessionMessage
 from toolcrib import ToolError
 from toolcrib_mcp.importing import forget, forgetting
 from toolcrib_mcp.log import Log
-from toolcrib_mcp.stdio import parse
+from toolcrib_mcp.stdio import as_message, decoded
 from toolcrib_mcp.target import is_fastmcp, load_server
 
 _loops: dict[tuple[int, str, str], asyncio.AbstractEventLoop] = {}
@@ -44,7 +44,7 @@ class _Inbox:
         with messages:
             async for each in messages:
                 text = each.message.model_dump_json(by_alias=True, exclude_unset=True)
-                _post(self._loop, self._deliver, parse(text.encode()))
+                _post(self._loop, self._deliver, as_message(decoded(text.encode())))
 
     def close(self) -> None:
         _post(self._loop, self._sender.close)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from urllib.parse import urlsplit
 
 import httpx2
@@ -256,10 +255,6 @@ def _user(
         steps=steps or _Steps(),
         authorization_handler=authorize_in_browser if asks else None,
         server_settings={url: chosen},
-        http_client_factory=partial(_http, tls),
+        http_client_factory=lambda: httpx2.AsyncClient(transport=Transport(tls, has_token=True)),
     )
     return app.auth(url, user_id="local")
-
-
-def _http(tls: Tls | None) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(transport=Transport(tls, has_token=True))

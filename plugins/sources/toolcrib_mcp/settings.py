@@ -5,7 +5,7 @@ import re
 import shlex
 from functools import cached_property
 from ipaddress import ip_address
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 from urllib.parse import unquote_plus, urlsplit
 
 from pydantic import (
@@ -125,6 +125,8 @@ class Settings(BaseModel):
     start_timeout: float = Field(30, gt=0)
     silence_timeout: float = Field(300, gt=0)
     _table: str = "PLUGIN"
+    # Whether these are the settings of a session that has a caller's own account.
+    sends_accounts: ClassVar[bool] = False
 
     @field_validator("server")
     @classmethod
@@ -188,11 +190,6 @@ class Settings(BaseModel):
         """The words that tell a user how to sign in."""
         return f"run `toolcrib login {shlex.quote(self._table)}`"
 
-    @property
-    def sends_accounts(self) -> bool:
-        """Whether these are the settings of a session that has a caller's own account."""
-        return False
-
     @cached_property
     def for_accounts(self) -> "Settings":
         """These settings without the operator's credentials, which only list the tools."""
@@ -214,9 +211,7 @@ class Settings(BaseModel):
 
 
 class _ForAccounts(Settings):
-    @property
-    def sends_accounts(self) -> bool:
-        return True
+    sends_accounts = True
 
 
 def _under(folder: Any, path: str) -> str:

@@ -161,7 +161,7 @@ async def _read(
             while line := await process.stdout.readline():
                 if direct.takes(value := decoded(line)):
                     continue
-                if message := _message(value):
+                if message := as_message(value):
                     await messages.send(message)
                 else:
                     log.add(line)
@@ -173,10 +173,6 @@ async def _read(
         direct.close()
     while await process.stdout.read(2**20):  # a server that cannot write cannot leave
         pass
-
-
-def parse(line: bytes) -> SessionMessage | None:
-    return _message(decoded(line))
 
 
 def decoded(line: bytes) -> Any:
@@ -193,7 +189,7 @@ def decoded(line: bytes) -> Any:
     return value
 
 
-def _message(value: Any) -> SessionMessage | None:
+def as_message(value: Any) -> SessionMessage | None:
     try:
         return SessionMessage(jsonrpc_message_adapter.validate_python(value, by_name=False))
     except (ValueError, RecursionError):
