@@ -48,8 +48,6 @@ def load(settings: Settings) -> tuple[Api, Url | None]:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ToolError(f"settings.document cannot be read: {path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise ToolError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
     return read(content, path, project=project_folder(settings)), None
 
 

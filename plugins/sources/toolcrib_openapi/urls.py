@@ -14,16 +14,6 @@ class Origin(NamedTuple):
     port: int
 
     @property
-    def authority(self) -> str:
-        """The value of a `Host` header."""
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{host}:{self.port}" if self.unusual_port else host
-
-    @property
-    def unusual_port(self) -> int | None:
-        return None if self.port == _PORTS[self.scheme] else self.port
-
-    @property
     def is_private_channel(self) -> bool:
         """Whether it is https, or on loopback."""
         try:
@@ -36,7 +26,9 @@ class Origin(NamedTuple):
             return False
 
     def __str__(self) -> str:
-        return f"{self.scheme}://{self.authority}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        port = "" if self.port == _PORTS[self.scheme] else f":{self.port}"
+        return f"{self.scheme}://{host}{port}"
 
 
 class Url(NamedTuple):
@@ -61,12 +53,8 @@ class Url(NamedTuple):
             raise ValueError('it cannot hold a user name or password; use "auth" or "headers"')
         return cls(Origin(parts.scheme, host, port or _PORTS[parts.scheme]), path, query)
 
-    @property
-    def target(self) -> str:
-        return (self.path or "/") + (self.query and f"?{self.query}")
-
     def __str__(self) -> str:
-        return f"{self.origin}{self.target}"
+        return str(self.origin) + (self.path or "/") + (self.query and f"?{self.query}")
 
 
 def escaped(text: str | bytes) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from toolcrib_openapi.document.references import Unusable
@@ -163,12 +163,8 @@ class Bundler:
             sizes.append(size + 20)
             return child
 
-        return _map_children(node, cut), sum(sizes) + sum(map(len, _names(node)))
-
-
-def _names(node: Json) -> Iterator[str]:
-    for keyword in _BY_NAME:
-        yield from node.get(keyword, ())
+        names = (name for keyword in _BY_NAME for name in node.get(keyword, ()))
+        return _map_children(node, cut), sum(sizes) + sum(map(len, names))
 
 
 def _map_children(node: Json, change: Callable[[Json], Json]) -> Json:

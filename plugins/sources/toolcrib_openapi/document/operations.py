@@ -277,11 +277,8 @@ class Responses:
     def _referred(self, reference: str, levels: int) -> Shape:
         if (key := (reference, levels)) not in self._shapes:
             self._shapes[key] = _ANY  # what it is while it is being read, or if it cannot be
-            try:
-                target = self._references.target(reference)
-            except Unusable:
-                return _ANY
-            self._shapes[key] = self._shape(target, levels)
+            with suppress(Unusable):
+                self._shapes[key] = self._shape(self._references.target(reference), levels)
         return self._shapes[key]
 
     def _own(self, node: Json, levels: int) -> Shape:

@@ -36,7 +36,7 @@ def parse_yaml(source: str, label: str) -> Any:
     source = _EMPTY_LAST_DOCUMENT.sub("\n", source)
     try:
         data = _data(source)
-        if (twin := _marked(source)) != source:
+        if (twin := _RESPELT.sub(rf"{_MARK}\g<0>", source)) != source:
             _restore(data, _data(twin))
         return data
     except (ValueError, TypeError) as error:
@@ -98,10 +98,6 @@ def _plain(value: Any) -> Any:
         if isinstance(other, dict):
             own = other | own
     return own
-
-
-def _marked(source: str) -> str:
-    return _RESPELT.sub(rf"{_MARK}\g<0>", source)
 
 
 def _restore(data: Any, twin: Any) -> None:
