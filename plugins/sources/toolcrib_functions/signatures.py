@@ -80,8 +80,9 @@ def _as_passed_on(function: Any, parameters: list[Parameter]) -> list[Parameter]
 def _from_docstring(function: Any) -> Signature:
     """Many functions in C start their docstring with a line such as `log(x, [base])`."""
     name = re.escape(getattr(function, "__name__", ""))
+    text = getattr(function, "__text_signature__", None) or ""
     # Where a default has no form in Python, `inspect` gives up on a signature that is stated.
-    stated = re.sub(r"\$\w+|<unrepresentable>|/", _as_word, _text_signature(function))
+    stated = re.sub(r"\$\w+|<unrepresentable>|/", _as_word, text)
     line = re.match(rf"(?:{name})?\(([\w\s,.=*\[\]]*)\)", stated or function.__doc__ or "")
     required, _, optional = line[1].partition("[") if line else ("", "", "")
     parameters = []
@@ -96,10 +97,6 @@ def _from_docstring(function: Any) -> Signature:
     except ValueError:
         pass
     raise Unusable(f"Python cannot tell what it takes\n  {_WRAP_IT}")
-
-
-def _text_signature(function: Any) -> str:
-    return getattr(function, "__text_signature__", None) or ""
 
 
 def _as_word(found: re.Match[str]) -> str:

@@ -20,12 +20,8 @@ from toolcrib_functions.signatures import call, signature_of
 _OVERRIDES = ("extra_headers", "extra_query", "extra_body")
 
 
-def offered_parameters(function: Any, signature: Signature) -> list[Parameter]:
-    """Those that a model may send, all by name. Raises `Unusable` if it cannot send enough."""
-    return list(_offered(function, signature))
-
-
 def _offered(function: Any, signature: Signature) -> Iterator[Parameter]:
+    """Those that a model may send, all by name. Raises `Unusable` if it cannot send enough."""
     for each in signature.parameters.values():
         hint = simplified(resolve(each.annotation, function))
         if each.kind is Parameter.VAR_KEYWORD:
@@ -112,7 +108,7 @@ def as_tool(choice: Choice) -> Any:
     """Raises `Unusable` if it cannot be one."""
     function = choice.function
     signature = signature_of(function, choice.takes_self)
-    offered = offered_parameters(function, signature)
+    offered = list(_offered(function, signature))
     handler = _handler(choice, signature, {each.name for each in offered})
     context = Parameter(_CONTEXT, Parameter.KEYWORD_ONLY, annotation=Context)
     # Marks stay with it, so that a function which its author hid or restricted is still so.

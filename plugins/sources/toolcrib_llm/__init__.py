@@ -3,8 +3,14 @@
 from importlib.util import find_spec
 from typing import Any
 
+from pydantic import BaseModel
+
 from toolcrib import Context, ToolError, hookimpl
-from toolcrib_llm.settings import Settings
+
+
+class Settings(BaseModel):
+    plugins: list[str] | None = None
+    toolboxes: dict[str, dict[str, Any]] = {}
 
 
 @hookimpl

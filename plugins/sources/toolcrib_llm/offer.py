@@ -7,7 +7,9 @@ fails.
 import inspect
 import logging
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from difflib import get_close_matches
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -15,7 +17,7 @@ import llm
 import pluggy
 
 from toolcrib import Context, ToolError
-from toolcrib_llm.settings import Settings, unknown
+from toolcrib_llm import Settings
 from toolcrib_llm.tools import ToolboxThread, from_tool, from_toolbox
 
 _log = logging.getLogger("toolcrib.llm")
@@ -55,7 +57,7 @@ def offer(settings: Settings, ctx: Context) -> list[Any]:
         tools += own
     for name in settings.toolboxes:
         if name not in boxes:
-            raise unknown("toolbox", name, boxes)
+            raise _unknown("toolbox", name, boxes)
     return tools
 
 
@@ -90,7 +92,7 @@ def choose(names: list[str] | None) -> list[EntryPoint]:
     known = [_BUILT_IN, *installed]
     for name in names:
         if not any(_normal(name) in _names(each) for each in known):
-            raise unknown("installed llm plugin", name, map(label, known))
+            raise _unknown("installed llm plugin", name, map(label, known))
     wanted = set(map(_normal, names))
     return [each for each in known if wanted & _names(each)]
 
@@ -120,3 +122,10 @@ def _names(entry: EntryPoint) -> set[str]:
 
 def _normal(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _unknown(what: str, name: str, known: Iterable[str]) -> ToolError:
+    names = sorted(set(known))
+    near = get_close_matches(name, names, 1)
+    advice = f'did you mean "{near[0]}"?' if near else f"there are: {', '.join(names) or 'none'}"
+    return ToolError(f'there is no {what} "{name}"; {advice}')

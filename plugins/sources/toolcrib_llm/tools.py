@@ -9,7 +9,6 @@ from contextlib import closing
 from contextvars import copy_context
 from copy import deepcopy
 from functools import partial
-from inspect import isawaitable
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -158,7 +157,7 @@ class ToolboxThread:
                 try:
                     value = job()
                     future.set_result(
-                        loop.run_until_complete(value) if isawaitable(value) else value
+                        loop.run_until_complete(value) if inspect.isawaitable(value) else value
                     )
                 except BaseException as error:
                     future.set_exception(error)

@@ -7,9 +7,10 @@ from importlib import import_module
 from time import monotonic
 from urllib.parse import quote, urljoin, urlsplit
 
+import webencodings
+
 from toolcrib import Context, ToolError
 from toolcrib.network import HttpClient, HttpError, HttpRequest, HttpResponse, NetworkPolicy, Tls
-from toolcrib_web.charsets import decode
 from toolcrib_web.headers import USUAL, retry_hint
 from toolcrib_web.settings import Settings
 from toolcrib_web.threads import within
@@ -19,6 +20,11 @@ _MAX_REDIRECTS = 10
 _HEADERS = {**USUAL, "Accept": "text/html, application/xhtml+xml, text/*;q=0.9, */*;q=0.8"}
 _TEXT_SUBTYPES = {"json", "x-ndjson", "xml", "javascript", "yaml", "x-yaml", "toml", "x-sh"}
 _ASCII = "".join(map(chr, range(33, 127)))
+_LABEL = re.compile(r"""charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
+_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
+_DECLARED = re.compile(
+    rb"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE
+)
 
 
 async def download(ctx: Context, address: str) -> HttpResponse:
@@ -147,7 +153,7 @@ async def document(got: HttpResponse, seconds: float, whole_page: bool) -> Docum
     html = media_type in ("text/html", "application/xhtml+xml") or (
         not media_type and bool(_STARTS_AS_HTML.match(got.body))
     )
-    text = decode(got.body, content_type, markup=html or media_type.endswith("xml"))
+    text = _decode(got.body, content_type, markup=html or media_type.endswith("xml"))
     if not html:
         if "\0" in text[:4096]:
             raise ToolError("that is binary data; only HTML, text and JSON can be read")
@@ -158,3 +164,17 @@ async def document(got: HttpResponse, seconds: float, whole_page: bool) -> Docum
         return Document(got.url, *await within(seconds, lambda: convert(text, got.url, whole_page)))
     except TimeoutError:
         raise ToolError("the page took too long to read; use another", kind="timeout") from None
+
+
+def _decode(body: bytes, content_type: str, *, markup: bool) -> str:
+    """As a browser would: by a byte order mark, then the header, then its own declaration."""
+    label = _LABEL.search(content_type)
+    encoding = (label and webencodings.lookup(label[1])) or (markup and _declared(body))
+    return str(webencodings.decode(body, encoding or webencodings.UTF8)[0])
+
+
+def _declared(body: bytes) -> webencodings.Encoding | None:
+    found = _DECLARED.search(_COMMENT.sub(b"", body[:16384]))
+    encoding = webencodings.lookup(found[1].decode()) if found else None
+    # It was just read as ASCII, so it cannot be UTF-16.
+    return None if encoding and encoding.name.startswith("utf-16") else encoding
