@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
@@ -53,35 +53,19 @@ _lock = Lock()
 _replies: dict[int, dict[str, _Call]] = {}
 
 
-class Turn:
-    """A call's wait for those before it, on a thread or on an event loop."""
+# What a call waits for in its turn, on a thread or on an event loop, and for how long at most.
+Turn = Iterable[tuple[Future[None], float | None]]
 
-    def __init__(self, earlier: Sequence[_Call] = ()) -> None:
-        self._earlier = earlier
-        self._steps = _STEPS_TO_ARRIVE
 
-    def wait(self) -> None:
-        for call in self._earlier:
-            while self._takes_a_step(call):
-                wait([call.arrived], _SECONDS_OF_A_STEP)
-            if call.arrived.done():
-                call.ended.result()
-                self._steps = _STEPS_TO_ARRIVE
-
-    async def wait_async(self) -> None:
-        # Unlike a bare `await`, `asyncio.wait` does not cancel what other calls wait for too.
-        for call in self._earlier:
-            while self._takes_a_step(call):
-                await asyncio.wait([asyncio.wrap_future(call.arrived)], timeout=_SECONDS_OF_A_STEP)
-            if call.arrived.done():
-                await asyncio.wait([asyncio.wrap_future(call.ended)])
-                self._steps = _STEPS_TO_ARRIVE
-
-    def _takes_a_step(self, call: _Call) -> bool:
-        if call.arrived.done() or not self._steps:
-            return False
-        self._steps -= 1
-        return True
+def _behind(earlier: Sequence[_Call]) -> Turn:
+    steps = _STEPS_TO_ARRIVE
+    for call in earlier:
+        while steps and not call.arrived.done():
+            steps -= 1
+            yield call.arrived, _SECONDS_OF_A_STEP
+        if call.arrived.done():
+            yield call.ended, None
+            steps = _STEPS_TO_ARRIVE
 
 
 @contextmanager
@@ -99,7 +83,7 @@ def turn_in(reply: object, key: str, after: Sequence[str]) -> Iterator[Turn]:
         own.arrived.set_result(None)
         earlier = [calls.setdefault(each, _Call()) for each in after if each != key]
     try:
-        yield Turn(earlier)
+        yield _behind(earlier)
     finally:
         own.ended.set_result(None)
 
@@ -121,7 +105,8 @@ class ExecutorTool(BaseTool):
     def _run(self, request: ToolRequest) -> Any:
         reply, question = _reply_with(request.id), _Question(self._executor, request)
         with self._turn(reply, request) as turn:
-            turn.wait()
+            for future, seconds in turn:
+                wait([future], seconds)
             sent = unless(_flaw(reply), request)
             result = Internals(question.executor).answer(sent, _context(), _progress(request))
         return self._message(question, sent, result)
@@ -129,7 +114,9 @@ class ExecutorTool(BaseTool):
     async def _arun(self, request: ToolRequest) -> Any:
         reply, question = _reply_with(request.id), _Question(self._executor, request)
         with self._turn(reply, request) as turn:
-            await turn.wait_async()
+            # Unlike a bare `await`, `asyncio.wait` does not cancel what other calls wait for too.
+            for future, seconds in turn:
+                await asyncio.wait([asyncio.wrap_future(future)], timeout=seconds)
             sent = unless(_flaw(reply), request)
             result = await aanswer(question.executor, sent, _context(), _progress(request))
         return self._message(question, sent, result)
@@ -137,7 +124,7 @@ class ExecutorTool(BaseTool):
     def _turn(self, reply: Any, request: ToolRequest) -> AbstractContextManager[Turn]:
         """A call waits for this executor's earlier ones, except where both may overlap."""
         if reply is None or request.id is None:
-            return nullcontext(Turn())
+            return nullcontext(())
         executor, calls = self._executor, reply.tool_calls
         overlaps = Internals(executor).may_overlap(self.name)
         # A provider may give every call the same id, so its name and arguments count too.

@@ -19,7 +19,7 @@ from toolcrib._context import Context
 from toolcrib._declare.annotations import Namespace
 from toolcrib._declare.callables import innermost, signature_of
 from toolcrib._declare.decorator import Mark
-from toolcrib_frameworks.readers.marks import mark_for, refusal
+from toolcrib_frameworks.readers.marks import mark_for, refusal, without
 from toolcrib_frameworks.readers.results import langchain_block
 
 _ABSENT = object()
@@ -56,7 +56,7 @@ def read(tool: Any) -> tuple[Callable[..., Any], Mark]:
             return acall(arguments, ctx)
 
     handler = acall if wraps and tool.coroutine else call
-    return handler, mark_for(tool, injected.without(_schema(tool)), function)
+    return handler, mark_for(tool, without(_schema(tool), injected.marks), function)
 
 
 def _schema(tool: Any) -> dict[str, Any]:
@@ -122,16 +122,8 @@ class Injected:
             found += get_all_basemodel_annotations(tool.args_schema).items()
             fields = getattr(tool.args_schema, "model_fields", {})
             self._optional |= {name for name, field in fields.items() if not field.is_required()}
-        self._marks = {name: mark for name, hint in found if (mark := _mark(hint)) is not None}
-        self.takes_call_id = any(_is(mark, "InjectedToolCallId") for mark in self._marks.values())
-
-    def without(self, schema: dict[str, Any]) -> dict[str, Any]:
-        schema = dict(schema)
-        shown = schema.get("properties", {}).items()
-        schema["properties"] = {key: each for key, each in shown if key not in self._marks}
-        if required := [key for key in schema.pop("required", ()) if key not in self._marks]:
-            schema["required"] = required
-        return schema
+        self.marks = {name: mark for name, hint in found if (mark := _mark(hint)) is not None}
+        self.takes_call_id = any(_is(mark, "InjectedToolCallId") for mark in self.marks.values())
 
     def config(self, state: Any) -> RunnableConfig:
         """That of a run around this call. Tracers record it, so only a taker gets the state."""
@@ -143,8 +135,8 @@ class Injected:
     def fill(
         self, arguments: dict[str, Any], state: Any, call_id: str, config: RunnableConfig
     ) -> dict[str, Any]:
-        filled = {key: value for key, value in arguments.items() if key not in self._marks}
-        for name, mark in self._marks.items():
+        filled = {key: value for key, value in arguments.items() if key not in self.marks}
+        for name, mark in self.marks.items():
             key = getattr(mark, "field", None) or name
             if _is(mark, "InjectedToolCallId"):
                 filled[name] = call_id

@@ -13,7 +13,7 @@ from toolcrib._base.errors import CompileError
 from toolcrib._base.values import is_json
 from toolcrib._context import Context
 from toolcrib._declare.decorator import Mark
-from toolcrib_frameworks.readers.marks import closed, mark_for
+from toolcrib_frameworks.readers.marks import closed, mark_for, without
 
 
 def read(tool: Any) -> tuple[Callable[..., Any], Mark]:
@@ -25,7 +25,8 @@ def read(tool: Any) -> tuple[Callable[..., Any], Mark]:
             f'parameter "{tool.ctx_param_name}" needs the Context of a LlamaIndex workflow\n'
             "  bind it with partial_params, or give a function that takes a toolcrib.Context"
         )
-    schema = _without(tool.metadata.get_parameters_dict(), bound)
+    # In LlamaIndex an argument overrides `partial_params`, even one that the schema lacks.
+    schema = closed(without(tool.metadata.get_parameters_dict(), bound))
 
     def run(method: Any, arguments: dict[str, Any]) -> Any:
         """LlamaIndex gives a lone argument by position, unless a function takes it by name."""
@@ -49,15 +50,6 @@ def read(tool: Any) -> tuple[Callable[..., Any], Mark]:
 
     handler = acall if iscoroutinefunction(function) else call
     return handler, mark_for(tool, schema, function, about=tool.metadata)
-
-
-def _without(schema: dict[str, Any], bound: dict[str, Any]) -> dict[str, Any]:
-    """In LlamaIndex an argument overrides `partial_params`, even one that the schema lacks."""
-    shown = {key: each for key, each in schema.get("properties", {}).items() if key not in bound}
-    schema = {**schema, "properties": shown}
-    if required := [key for key in schema.pop("required", ()) if key not in bound]:
-        schema["required"] = required
-    return closed(schema)
 
 
 def _takes(function: Any, /, *positional: Any, **named: Any) -> bool:

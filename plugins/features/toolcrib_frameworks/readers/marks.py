@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Container, Iterable, Mapping
 from inspect import isawaitable
 from typing import Any
 
@@ -16,7 +16,7 @@ from toolcrib._declare.decorator import Mark, mark_of
 from toolcrib._declare.injected import find_injected
 from toolcrib._declare.injected import refusal as why_injected
 from toolcrib._declare.visibility import hides
-from toolcrib_frameworks.readers.unsupported import refuse_restricted, with_approval
+from toolcrib_frameworks.readers.unsupported import with_marks
 
 _APPROVAL = ("needs_approval", "requires_approval")
 _MORE_KEYS = ("$ref", "allOf", "anyOf", "oneOf", "patternProperties")
@@ -29,14 +29,13 @@ def mark_for(
 
     A condition has no run to look at here, so it counts as hidden, or as needing approval.
     """
+    # A `@tool` that a framework wraps keeps what its author said to protect it.
+    inner = mark_of(function) or Mark()
     if function is not None:
-        refuse_restricted(function)
+        inner = with_marks(function, inner)
         refuse_injected(function, schema)
     metadata = {} if about else dict(getattr(tool, "metadata", None) or {})
     about = about or tool
-    # A `@tool` that a framework wraps keeps what its author said to protect it.
-    inner = mark_of(function) or Mark()
-    inner = inner if function is None else with_approval(function, inner)
     records = (metadata, inner.metadata or {})
     if any(getattr(tool, key, None) or any(r.get(key) for r in records) for key in _APPROVAL):
         metadata["needs_approval"] = True
@@ -68,6 +67,15 @@ def closed(schema: Mapping[str, Any]) -> dict[str, Any]:
     if "properties" not in schema or not schema.keys().isdisjoint(_MORE_KEYS):
         return dict(schema)
     return {**schema, "additionalProperties": schema.get("additionalProperties", False)}
+
+
+def without(schema: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    """The schema without these parameters, which the host fills in."""
+    shown = {key: each for key, each in schema.get("properties", {}).items() if key not in names}
+    schema = {**schema, "properties": shown}
+    if required := [key for key in schema.pop("required", ()) if key not in names]:
+        schema["required"] = required
+    return schema
 
 
 def refuse_injected(function: Any, schema: Mapping[str, Any]) -> None:

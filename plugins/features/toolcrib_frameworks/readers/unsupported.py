@@ -125,8 +125,9 @@ def name_in_fastmcp(candidate: Any) -> str | None:
     return name if injected_into(candidate) else None
 
 
-def with_approval(function: Any, mark: Mark) -> Mark:
+def with_marks(function: Any, mark: Mark) -> Mark:
     """The mark, with any need of approval that FastMCP's decorator has left on the function."""
+    refuse_restricted(function)
     for each in (function, innermost(function)):
         meta = getattr(getattr(each, "__fastmcp__", None), "meta", None)
         if isinstance(meta, dict) and (meta.get("needs_approval") or meta.get("requires_approval")):
@@ -138,9 +139,3 @@ def injected_into(function: Any) -> dict[str, str]:
     """For each parameter that a framework would fill in, what gives it away."""
     parameters = visible_signature(function, set()).parameters.values()
     return find_injected(parameters, Namespace(innermost(function), None))
-
-
-def with_marks(function: Any, mark: Mark) -> Mark:
-    """`with_approval`, for a function that FastMCP does not restrict."""
-    refuse_restricted(function)
-    return with_approval(function, mark)
