@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from toolcrib._base.text import escape_controls, listing, quote, well_formed
@@ -143,7 +143,7 @@ class Functions:
 
     def __init__(self, catalog: ToolCatalog) -> None:
         self.catalog = catalog
-        self._signatures: dict[str, Signature] = {}
+        self.signature = cache(lambda function: signature_of(self._tools[function], function))
 
     @cached_property
     def _tools(self) -> dict[str, ToolDescriptor]:
@@ -156,11 +156,6 @@ class Functions:
 
     def tool(self, function: str) -> ToolDescriptor | None:
         return self._tools.get(function)
-
-    def signature(self, function: str) -> Signature:
-        if function not in self._signatures:
-            self._signatures[function] = signature_of(self._tools[function], function)
-        return self._signatures[function]
 
     def named_in(self, code: str) -> list[Signature]:
         words = dict.fromkeys(re.findall(r"\w+", code))

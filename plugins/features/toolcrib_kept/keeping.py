@@ -21,29 +21,24 @@ from toolcrib_shapes.digits import exact_json
 async def cut_and_keep(
     runtime: Runtime, call: Call, tool: ToolDescriptor, result: ToolResult
 ) -> ToolResult | None:
-    """The result, cut, with the id under which the whole is kept. None if it is not kept."""
-    if call.dry_run or (id := await _keep(runtime, call, tool, result)) is None:
-        return None
-    return capped(result, tool._rules.max_output, id, is_reader(call.view.tools.get(READ_RESULT)))
+    """The result, cut, with the id under which the whole is kept.
 
-
-async def _keep(
-    runtime: Runtime, call: Call, tool: ToolDescriptor, result: ToolResult
-) -> str | None:
-    """The id under which the result is kept. None if it cannot be, which never fails the call."""
-    seconds = tool._origin.shared.features[__package__]
-    if not seconds or len(result.content) > LARGEST or (owner := owner_of(call)) is None:
+    None if it is not kept, which never fails the call.
+    """
+    wait, shared, limit = call.wait, tool._origin.shared, tool._rules.max_output
+    if call.dry_run or not (seconds := shared.features[__package__]):
         return None
-    wait, shared = call.wait, tool._origin.shared
+    if len(result.content) > LARGEST or (owner := owner_of(call)) is None:
+        return None
     id = f"r{os.urandom(12).hex()}"  # the letter keeps a model from sending it as a number
     with suppress(ToolError):
         link = await runtime.link_soon(wait, shared.store)
         values = await wait.function(
-            lambda: packed(result.content, _own_data(result), tool._rules.max_output), share=_keep
+            lambda: packed(result.content, _own_data(result), limit), share=cut_and_keep
         )
         stored = Stored(wait, link, owner, id)
         if values and await stored.write(values, seconds):
-            return id
+            return capped(result, limit, id, is_reader(call.view.tools.get(READ_RESULT)))
     return None
 
 
