@@ -137,6 +137,7 @@ class _Namespace(Child):
         self._status = status
         self._reported = b""
         self._first = 0
+        # Readable once the process has ended. Unlike an id, it cannot come to mean another.
         self._handle: int | None = None
 
     def take_hold(self) -> int:
@@ -146,7 +147,7 @@ class _Namespace(Child):
         if found := re.search(rb'"child-pid": (\d+)', self._reported):
             self._first = int(found[1])
             with suppress(ProcessLookupError):  # it has failed already, and will say why
-                self._handle = pidfd_open(self._first)
+                self._handle = _system_call("pidfd_open", self._first, 0)
                 self._held.callback(os.close, self._handle)
                 for which, most in _limits(self.rules):
                     hard = resource.getrlimit(which)[1]
@@ -159,7 +160,7 @@ class _Namespace(Child):
             self.popen.kill()
         else:
             with suppress(ProcessLookupError):
-                pidfd_send_signal(self._handle, signal.SIGKILL)
+                _system_call("pidfd_send_signal", self._handle, signal.SIGKILL, 0, 0)
 
     def ends_within(self, seconds: float) -> bool:
         self.popen.wait()  # it holds the pipes until it ends, and they have closed
@@ -216,18 +217,8 @@ def explain_failure(stderr: str) -> str:
     return f"{said}. {advice}; {OR_ELSE}" if advice else said
 
 
-# A descriptor cannot come to mean another process, as an id can. A Python that was built for an old
-# system, such as conda-forge's, lacks `os.pidfd_open` even where the kernel has it.
-def pidfd_open(pid: int) -> int:
-    """A descriptor that becomes readable when the process has ended."""
-    return _system_call("pidfd_open", pid, 0)
-
-
-def pidfd_send_signal(descriptor: int, signal: int) -> None:
-    _system_call("pidfd_send_signal", descriptor, signal, 0, 0)
-
-
 def _system_call(name: str, *arguments: int) -> int:
+    """A Python that was built for an old system, such as conda-forge's, lacks `os.pidfd_open`."""
     from pyseccomp import Arch, resolve_syscall
 
     number = resolve_syscall(Arch.NATIVE, name)

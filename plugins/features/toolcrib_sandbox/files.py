@@ -11,7 +11,7 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
@@ -104,6 +104,15 @@ def open_file(real: str) -> BinaryIO:
     return open(descriptor, "rb")
 
 
+def as_file(content: bytes) -> BinaryIO:
+    from tempfile import TemporaryFile
+
+    file = TemporaryFile()  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file
+
+
 def _require_file(status: os.stat_result) -> None:
     if stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(errno.EISDIR, "It is a folder")
@@ -119,10 +128,30 @@ def _require_writable(status: os.stat_result) -> None:
 
 
 @contextmanager
-def _turn(folder: int) -> Iterator[None]:
-    """One writer at a time. The lock is the folder's, as the file's would be replaced with it."""
+def locked(
+    folder: str | int, seconds: float | None, cancelled: Callable[[], bool] = bool
+) -> Iterator[int]:
+    """Hold a folder's lock, and give its descriptor. Raises `TimeoutError` if the wait ends."""
     import fcntl  # late, since this module must import on Windows
 
+    path, within = (".", folder) if isinstance(folder, int) else (folder, None)
+    started, descriptor = time.monotonic(), os.open(path, os.O_RDONLY, dir_fd=within)
+    with ExitStack() as held:
+        held.callback(os.close, descriptor)
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if cancelled() or (seconds is not None and time.monotonic() - started >= seconds):
+                raise TimeoutError(errno.ETIMEDOUT, "Another writer holds its folder; try again")
+            time.sleep(0.005)
+        held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may hold a copy
+        yield descriptor
+
+
+@contextmanager
+def _turn(folder: int) -> Iterator[None]:
+    """One writer at a time. The lock is the folder's, as the file's would be replaced with it."""
     status = os.fstat(folder)
     holder = (os.getpid(), threading.get_ident(), status.st_dev, status.st_ino)
     with ExitStack() as stack:
@@ -130,26 +159,12 @@ def _turn(folder: int) -> Iterator[None]:
             _held.add(holder)
             stack.callback(_held.discard, holder)
             try:
-                descriptor = os.open(".", os.O_RDONLY, dir_fd=folder)
-                stack.callback(os.close, descriptor)
-                _lock(descriptor)
-                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may hold a copy
+                stack.enter_context(locked(folder, _PATIENCE))
             except TimeoutError:
                 raise
             except OSError:
                 pass  # some network file systems lock no folder, and must still be writable
         yield
-
-
-def _lock(descriptor: int) -> None:
-    import fcntl
-
-    deadline = time.monotonic() + _PATIENCE
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        time.sleep(0.005)
-    raise TimeoutError(errno.ETIMEDOUT, "Another writer holds its folder; try again")
 
 
 @contextmanager

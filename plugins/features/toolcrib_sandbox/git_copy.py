@@ -18,7 +18,15 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from toolcrib._base.errors import ToolError
 from toolcrib._base.files import is_draft
 from toolcrib._base.text import quote
-from toolcrib_sandbox.git_files import Store, content, draft_folder, git_lock, move_store, walk
+from toolcrib_sandbox.git_files import (
+    Store,
+    content,
+    draft_folder,
+    git_lock,
+    move_store,
+    walk,
+    watchdog,
+)
 from toolcrib_sandbox.git_refs import (
     FOLDERS,
     PACKED,
@@ -28,9 +36,8 @@ from toolcrib_sandbox.git_refs import (
     objection_to_packed_refs,
     unlock_packed_refs,
 )
-from toolcrib_sandbox.git_turns import watchdog
 from toolcrib_sandbox.grants import Access, is_within
-from toolcrib_sandbox.index import Entries, read_entries, submodules
+from toolcrib_sandbox.index import read_entries, submodules
 from toolcrib_sandbox.policy import GIT, Layout, unavailable
 from toolcrib_sandbox.repository import RESERVED, Repository
 
@@ -265,13 +272,11 @@ class _Copy:
 
     def _stages_the_same(self, path: str) -> bool:
         """As the index did at the start. Git also rewrites it only to refresh what it caches."""
+        size = self._id_size
         try:
-            return self._entries(content(path)) == self._entries(self._index)
+            return read_entries(content(path), size) == read_entries(self._index, size)
         except ValueError:
             return False
-
-    def _entries(self, index: bytes) -> Entries:
-        return read_entries(index, self._id_size)
 
 
 def _stamp(status: os.stat_result) -> Stamp:

@@ -5,14 +5,21 @@ from __future__ import annotations
 import errno
 import os
 import stat
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from toolcrib._base.files import clear_drafts, new_draft
+from toolcrib_sandbox.host import ROOTS
 
 _PATIENCE = 5  # seconds to wait for another git's lock
 _LARGEST = 1 << 30
+_RESCUE = (
+    "import sys; sys.path += sys.argv[1:3]; "
+    "from toolcrib_sandbox.git_copy import rescue; rescue(*sys.argv[3:])"
+)
 
 
 def take_lock(path: str, note: bytes = b"") -> None:
@@ -81,6 +88,25 @@ def draft_folder(parent: str) -> Iterator[str]:
         with suppress(OSError):
             _remove_folder(f"{parent}/{name}")
         os.close(descriptor)
+
+
+@contextmanager
+def watchdog(turn: int, common: str, draft: str) -> Iterator[None]:
+    """If the host dies within the block, another process keeps its turn and calls `rescue`."""
+    rescue = [sys.executable, "-I", "-c", _RESCUE, *ROOTS, common, draft]
+    process = subprocess.Popen(
+        ["/bin/sh", "-c", 'read _ || exec "$@"', "sh", *rescue],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        pass_fds=[turn],
+        start_new_session=True,
+    )
+    try:
+        yield
+    finally:
+        process.communicate(b"\n")
 
 
 def _remove_folder(folder: str) -> None:

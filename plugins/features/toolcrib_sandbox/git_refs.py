@@ -37,9 +37,8 @@ class PrivateRefs:
     def __init__(self, repository: Repository, copy: str) -> None:
         self._real, self._copy = repository.common, copy
         self._branch = branch_in(content(f"{repository.own}/HEAD"))
-        shutil.copytree(
-            f"{self._real}/refs", f"{copy}/refs", symlinks=True, ignore=lambda _, n: _locks(n)
-        )
+        locks = shutil.ignore_patterns("*.lock")
+        shutil.copytree(f"{self._real}/refs", f"{copy}/refs", symlinks=True, ignore=locks)
         self._before = _refs(copy)
         if self._branch:  # it may be another's alias
             self._branch = branch_in(self._before.get(self._branch, b"")) or self._branch
@@ -112,10 +111,6 @@ class PrivateRefs:
         with suppress(OSError):
             made = os.lstat(self._copy + path.removeprefix(self._real)).st_mode
             os.chmod(path, os.stat(path).st_mode | made & (stat.S_ISGID | stat.S_IRWXG))
-
-
-def _locks(names: list[str]) -> list[str]:
-    return [each for each in names if each.endswith(".lock")]
 
 
 def _is_direct(path: str, folder: str) -> bool:

@@ -15,10 +15,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cache, partial
 from io import BytesIO
-from tempfile import TemporaryFile, mkdtemp
+from tempfile import mkdtemp
 
 from toolcrib._base.values import MIB
-from toolcrib_sandbox.files import open_file
+from toolcrib_sandbox.files import as_file, open_file
 from toolcrib_sandbox.grants import Access, is_within
 from toolcrib_sandbox.launch import launch
 from toolcrib_sandbox.policy import GIT, SECRET, Layout, Policy
@@ -207,9 +207,7 @@ class _Objects:
     ) -> bytes:
         """In the sandbox, since a model may have made this repository."""
         argv = ["git", f"--git-dir={self._repository.own}", "-c", "core.fsmonitor=false", *words]
-        with TemporaryFile() as stdin:
-            stdin.writelines(each + b"\n" for each in lines)
-            stdin.seek(0)
+        with as_file(b"".join(each + b"\n" for each in lines)) as stdin:
             env = {"GIT_ALLOW_PROTOCOL": "", **(env or {})}
             child = launch(policy, layout, argv, self._top, env, stdin.fileno())
             done = supervise(child, _SECONDS, bool, 256 * MIB)

@@ -37,7 +37,6 @@ class Layout(NamedTuple):
 
     grants: Grants
     links: dict[str, str]  # symbolic links that lead to what is granted
-    repository: Repository | None  # if the command may write to it
     sources: dict[str, str]  # paths at which the command sees a private copy, and each one's copy
     trees: dict[str, Repository]  # each repository in sight, by the top of its working tree
 
@@ -96,7 +95,7 @@ class Policy:
                 grants.set(folder, Access.WRITE, "")
             for path in (*repository.fixed_parts(), *trusted):
                 grants.narrow(os.path.realpath(path), Access.READ, GIT)
-        return Layout(grants, links, repository if git else None, {}, _trees(notable))
+        return Layout(grants, links, {}, _trees(notable))
 
     def _show_hooks(self, grants: Grants, trusted: list[str]) -> dict[str, str]:
         """Git silently skips a hook that is out of sight. Gives the links that lead to them."""

@@ -104,7 +104,7 @@ class Sandbox:
             stack.callback(self._forget)
             stdin = subprocess.DEVNULL
             if input is not None:
-                stdin = stack.enter_context(_as_file(input)).fileno()
+                stdin = stack.enter_context(files.as_file(input)).fileno()
             layout, discarded = self._prepare(stack, git, timeout)
             child = launch(policy, layout, argv, folder, env or {}, stdin)
             done = supervise(child, self._limit(timeout), self._is_cancelled, keep)
@@ -130,7 +130,7 @@ class Sandbox:
             if real not in self._configs:
                 return file
             with file:
-                return _as_file(without_credentials(file.read(MIB)))
+                return files.as_file(without_credentials(file.read(MIB)))
 
     @contextmanager
     def replace(self, path: PathLike) -> Iterator[BinaryIO]:
@@ -171,10 +171,13 @@ class Sandbox:
             conceal(policy, layout := policy.for_command(git=False), stack, objects=not git)
             return layout, []
         from toolcrib_sandbox.git_copy import private_git_folders
-        from toolcrib_sandbox.git_turns import writers_turn
 
         limit = self._limit(timeout)
-        turn = stack.enter_context(writers_turn(repository.common, limit, self._cancelled))
+        try:  # one writer at a time, in any process
+            turn = stack.enter_context(files.locked(repository.common, limit, self._cancelled))
+        except TimeoutError:
+            reason = "another call is still writing to the repository; try again later"
+            raise ToolError(reason, kind="timeout") from None
         layout = policy.for_command(git=True)  # after the wait, so that its masks are fresh
         conceal(policy, layout, stack, objects=False)
         if self.confined and sys.platform == "linux":
@@ -205,12 +208,3 @@ def _check_words(*words: str) -> None:
         raise ToolError("the command is not valid Unicode", kind="invalid_arguments") from None
     if b"\0" in encoded:
         raise ToolError("a command cannot hold a NUL character", kind="invalid_arguments")
-
-
-def _as_file(content: bytes) -> BinaryIO:
-    from tempfile import TemporaryFile
-
-    file = TemporaryFile()  # noqa: SIM115
-    file.write(content)
-    file.seek(0)
-    return file

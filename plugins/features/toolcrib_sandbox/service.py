@@ -45,10 +45,6 @@ class Service:
         self.stdout = cast(IO[bytes], self._child.popen.stdout)
 
     @property
-    def is_running(self) -> bool:
-        return not self._stop.is_set() and self._child.popen.poll() is None
-
-    @property
     def is_confined_as_it_began(self) -> bool:
         return self._protected.seems_intact()
 

@@ -38,14 +38,10 @@ class Channel:
         self._pending = bytearray()
 
     @property
-    def is_idle(self) -> bool:
-        """Whether the worker has neither ended nor spoken unasked since its last answer."""
-        return not self._pending and not self._readable.poll(0)
-
-    @property
     def is_fit(self) -> bool:
-        """Whether it may take another call."""
-        return self.is_idle and self._service.is_confined_as_it_began
+        """Whether it may take another call. It must not have ended, or spoken unasked."""
+        is_idle = not self._pending and not self._readable.poll(0)
+        return is_idle and self._service.is_confined_as_it_began
 
     def send(self, message: Any, may_wait: Callable[[], object]) -> None:
         """Write one message. `may_wait` is called before each wait, and raises to give up."""
