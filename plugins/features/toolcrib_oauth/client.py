@@ -118,15 +118,12 @@ class Client(BaseModel, frozen=True, hide_input_in_errors=True):
         return renewed.model_copy(update={"renewal_scope": tokens.renewal_scope})
 
     async def client_credentials(
-        self,
-        http: HttpClient,
-        scopes: Sequence[str] = (),
-        parameters: Mapping[str, str] | None = None,
+        self, http: HttpClient, parameters: Mapping[str, str] | None = None
     ) -> Tokens:
         """A token of the client's own."""
         form = {"grant_type": "client_credentials", "resource": self.server.resource}
         form |= parameters or {}
-        return await self._grant(http, form | ({"scope": " ".join(scopes)} if scopes else {}))
+        return await self._grant(http, form)
 
     async def revoke(self, http: HttpClient, tokens: Tokens) -> None:
         """End the grant, if the server has a way to."""
@@ -181,11 +178,7 @@ class Client(BaseModel, frozen=True, hide_input_in_errors=True):
 
 
 async def register(
-    http: HttpClient,
-    server: Server,
-    redirect_uri: str,
-    name: str = "toolcrib",
-    scopes: Sequence[str] = (),
+    http: HttpClient, server: Server, redirect_uri: str, scopes: Sequence[str] = ()
 ) -> Client:
     """Register a client (RFC 7591). Keep it: only it can renew the tokens that it is given."""
     if not server.registration_url:
@@ -196,7 +189,7 @@ async def register(
     # PKCE protects the code, and a secret could expire and take every account with it.
     methods = (each for each in ("none", _BASIC, _POST) if each in server.auth_methods)
     wanted = {
-        "client_name": name,
+        "client_name": "toolcrib",
         "redirect_uris": [redirect_uri],
         "grant_types": ["authorization_code", "refresh_token"],
         "response_types": ["code"],

@@ -30,7 +30,7 @@ from toolcrib_proving.offline import Offline, Placeholders
 from toolcrib_proving.places import Places
 from toolcrib_proving.stubs import each_changed
 from toolcrib_review.review import Review
-from toolcrib_rules.totals import count_rehearsed, rehearse
+from toolcrib_rules.totals import rehearse
 
 Decision = Literal["run", "ask", "deny", "invalid", "absent", "unknown"]
 
@@ -96,9 +96,9 @@ class Policy:
         self._offline = Offline(self._environment, run_code)
         self._executor = whole = Executor(each_changed(self.catalog, self._offline.copy_of))
         self._views = Views(whole, whole, self._serve.groups, config.profiles)
-        self._runtime, self._now = Internals(whole).runtime, 0.0
-        self._wait = _Waiter(self._runtime.scheduler)
-        rehearse(self._runtime, lambda: self._now)
+        runtime = Internals(whole).runtime
+        self._wait = _Waiter(runtime.scheduler)
+        rehearse(runtime, lambda: 0.0)
 
     @cached_property
     def review(self) -> Review:
@@ -115,7 +115,6 @@ class Policy:
         tool: str,
         arguments: object,
         caller: Caller | None,
-        at: float | None = None,
         *,
         as_host: bool = False,
         is_inner: bool = False,
@@ -126,7 +125,6 @@ class Policy:
             tool: The final name.
             arguments: As a model sent them.
             caller: One with a token's name is that token's. None is the user of a server on stdio.
-            at: The call's time, in seconds since 1970. With it, the call counts towards totals.
             as_host: As for `Executor.call`.
             is_inner: Another tool made the call, so it reaches tools that the caller lacks.
         """
@@ -140,11 +138,8 @@ class Policy:
         call = Call(
             view, self._wait, id_for(None), tool, arguments, state, as_host=as_host, dry_run=True
         )
-        self._now = self._now if at is None else at
         result = finish(inner.start(call))
         decision, text = _outcome(call, result)
-        if at is not None and decision in ("run", "ask"):
-            count_rehearsed(self._runtime, call)
         if decision in ("run", "ask", "deny") and (doubt := next(self._doubts(call, text), "")):
             decision, text = "unknown", doubt
         rule = call.rule if decision in ("ask", "deny") else None
@@ -174,7 +169,7 @@ class Policy:
         is_denied = call.approval == "not_needed" and bool(text)
         for name, cause in self._offline.unknown_pins.get(tool.name, {}).items():
             for rule in tool._rules.conditions:
-                if (not is_denied or rule.name == call.rule) and _reads(rule, tool, name):
+                if (not is_denied or rule.name == call.rule) and _reads(rule, name):
                     yield f"the rule {quote(rule.name)} reads the pinned {quote(name)}, and {cause}"
             if any(name in each.sends_to for each in tool._rules.risks):
                 yield f"the destination {quote(name)} is pinned, and {cause}"
@@ -201,7 +196,7 @@ def _outcome(call: Call, result: ToolResult) -> tuple[Decision, str]:
     return "ask", "; ".join([*hooks, *call.reasons, *seconds, *call.second_reasons])
 
 
-def _reads(rule: Condition, tool: ToolDescriptor, declared: str) -> bool:
+def _reads(rule: Condition, declared: str) -> bool:
     """Whether a rule may depend on a parameter: it names it, or takes `args` as a whole."""
     name = re.escape(dict(rule.names).get(declared, declared))
     written = f"{rule.when} {rule.total and rule.total.of}"

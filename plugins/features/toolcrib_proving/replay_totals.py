@@ -32,6 +32,7 @@ class Totals:
     def __init__(self, side: ReplaySide) -> None:
         self._side, self._now = side, 0.0
         self._doubts: dict[tuple[str, str | None], float] = {}  # until when, by rule and caller
+        self._open = cache(self._without_parameters)
         self._reads = cache(
             lambda name: [(e.name, reads(side.tools[name], e)) for e in self.rules[name]]
         )
@@ -73,14 +74,11 @@ class Totals:
         doubted = (self._doubts.get((each, who.id), 0) > at for each in adds - {*call.matched})
         return Standing(frozenset(call.matched), "total" if any(doubted) else "", call)
 
-    def _open(self, name: str) -> ToolCatalog:
-        """For a total that reads no argument, such as a count: the tool, with no parameters."""
+    def _without_parameters(self, name: str) -> ToolCatalog:
+        """The tool, for a total that reads no argument, such as a count."""
         tool = self._executor.catalog.get(name)
         assert tool
-        if Totals not in tool._memo:
-            tool._memo[Totals] = ToolCatalog([taking_anything(tool)])
-        catalog: ToolCatalog = tool._memo[Totals]
-        return catalog
+        return ToolCatalog([taking_anything(tool)])
 
     def _may_read_pin(self, name: str) -> bool:
         written = " ".join(f"{each.when} {each.total}" for each in self.rules[name])
