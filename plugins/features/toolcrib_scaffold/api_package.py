@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,14 +11,11 @@ from typing import Any
 from toolcrib._base.errors import CompileError
 from toolcrib._base.text import counted, escape_controls
 from toolcrib._catalog.descriptor import ToolDescriptor
-from toolcrib._catalog.formats import NAMES
 from toolcrib._execute.executor import Executor
 from toolcrib_openapi.loading import local_files
 from toolcrib_openapi.urls import is_url
-from toolcrib_review import descriptions
-from toolcrib_review.findings import provider_notes
-from toolcrib_review.setup_warnings import author_mistakes
 from toolcrib_scaffold.api_table import Api, toml_text
+from toolcrib_testing.plugin import tool_faults
 
 _URL_FIELD = "    base_url: str  # the document names no server\n"
 _SAMPLES = {"string": "x", "integer": 1, "number": 1, "boolean": True, "array": []}
@@ -41,7 +37,9 @@ class ApiPackage:
         self.data = {place: file.read_bytes() for place, file in zip(places, files, strict=True)}
         self._check_the_copy(source, api)
         settings, _ = api.settings(name)
-        skipped, call = list(_failed_checks(api)), _sample_call(api)
+        # The checks of `assert_conforms` that only a change to the document would satisfy.
+        skipped = sorted({check for check, _ in tool_faults(api.assembly, api.catalog)})
+        call = _sample_call(api)
         title = api.outline.title or name
         self.has_call = call is not None
         tool, arguments = call or ("", {})
@@ -97,17 +95,6 @@ def _auth_text(api: Api) -> str:
         "Each `settings.auth` line is a security scheme of the API. Set the variables of\n"
         "those that you use. A scheme whose variable is not set is left out of the request."
     )
-
-
-def _failed_checks(api: Api) -> Iterator[str]:
-    """The checks of `assert_conforms` that only a change to the document would satisfy."""
-    if any(author_mistakes(api.assembly.plugins)):
-        yield "declared"
-    if any(descriptions.is_empty(x) or any(descriptions.invisible(x)) for x in api.tools):
-        yield "descriptions"
-    noted = any(note.tool for note in provider_notes(api.tools, NAMES, strict=False))
-    if noted or any(each.name != each.declared_name for each in api.tools):
-        yield "portable"
 
 
 def _sample_call(api: Api) -> tuple[str, Any] | None:

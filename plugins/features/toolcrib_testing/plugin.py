@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import toolcrib
+
+if TYPE_CHECKING:
+    from toolcrib._compile.assemble import Assembly
 
 Check = Literal["declared", "descriptions", "portable", "quiet", "stable"]
 REINSTALL = "list it under [project.entry-points.toolcrib], and run `pip install -e .` again"
@@ -78,7 +81,7 @@ def _faults(
     from toolcrib._compile.compile import assemble
     from toolcrib._config.config import Config
     from toolcrib._plugins.discovery import discover
-    from toolcrib_review.setup_warnings import author_mistakes, gives_nothing
+    from toolcrib_review.setup_warnings import gives_nothing
     from toolcrib_testing.new_process import loading_faults
 
     installed = discover().plugins
@@ -95,9 +98,7 @@ def _faults(
         return
     if all(map(gives_nothing, assembly.plugins)):
         yield "loads", "it has no tools; is `@tool` missing, or a `return` in toolcrib_tools?"
-    yield from (("declared", each) for each in author_mistakes(assembly.plugins))
-    yield from (("descriptions", fault) for fault in _descriptions(catalog))
-    yield from (("portable", fault) for fault in _portable(catalog))
+    yield from tool_faults(assembly, catalog)
     if not {"quiet", "stable"} <= set(skip):
         yield from loading_faults(installed[plugin][0].target, config, once="stable" in skip)
 
@@ -109,25 +110,24 @@ def _not_installed(plugin: str, installed: Collection[str]) -> str:
     return f"no installed package has the entry point {quote(plugin)}\n{advice}"
 
 
-def _descriptions(catalog: toolcrib.ToolCatalog) -> Iterator[str]:
+def tool_faults(assembly: Assembly, catalog: toolcrib.ToolCatalog) -> Iterator[tuple[str, str]]:
+    """The name and message of each check that what a plugin declares fails."""
+    from toolcrib._base.text import quote
+    from toolcrib._catalog.formats import NAMES
     from toolcrib_review import descriptions
+    from toolcrib_review.findings import note_text, provider_notes
+    from toolcrib_review.setup_warnings import author_mistakes
 
+    yield from (("declared", each) for each in author_mistakes(assembly.plugins))
     tools = catalog.visible_descriptors()
     for each in tools:
         if descriptions.is_empty(each):
-            yield f'tool "{each.name}" has no description; give it a docstring'
-        yield from descriptions.invisible(each)
-
-
-def _portable(catalog: toolcrib.ToolCatalog) -> Iterator[str]:
-    from toolcrib._base.text import quote
-    from toolcrib._catalog.formats import NAMES
-    from toolcrib_review.findings import note_text, provider_notes
-
-    tools = catalog.visible_descriptors()
+            yield "descriptions", f'tool "{each.name}" has no description; give it a docstring'
+        yield from (("descriptions", fault) for fault in descriptions.invisible(each))
     for each in tools:
         if each.name != each.declared_name:
-            yield f"providers refuse the name {quote(each.declared_name)}; it becomes {each.name}"
+            refused = quote(each.declared_name)
+            yield "portable", f"providers refuse the name {refused}; it becomes {each.name}"
     for note, providers in provider_notes(tools, NAMES, strict=False).items():
         if note.tool is not None:  # how many tools share a request is the operator's choice
-            yield note_text(note, providers)
+            yield "portable", note_text(note, providers)
