@@ -1,7 +1,5 @@
 """Navigates and interacts: the browser actions that change a page."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 

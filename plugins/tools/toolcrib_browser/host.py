@@ -1,10 +1,8 @@
 """One browser for an executor. It is a resource of `Context.with_resource`."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from time import monotonic
 from typing import TypeVar
 
@@ -24,7 +22,7 @@ _IDLE_SECONDS = 1800
 User = tuple[object, Hashable]  # a caller's seat, and the value under `user_key`
 
 
-class Host:
+class Host(AbstractAsyncContextManager["Host"]):
     """Starts Chromium at first use and after a crash, and keeps a session for each user."""
 
     def __init__(self, settings: Settings) -> None:
@@ -33,9 +31,6 @@ class Host:
         self._sessions: dict[User, Session] = {}
         self._changing = asyncio.Lock()
         self._closed = False
-
-    async def __aenter__(self) -> Host:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         self._closed = True

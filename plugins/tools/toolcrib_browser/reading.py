@@ -104,7 +104,9 @@ async def _whole(session: Session, format: Format) -> str:
         html = str(await page.evaluate(VISIBLE_HTML, _MAX_TEXT))
         if len(html) > _MAX_TEXT:
             session.note("The page is too large: only its beginning is given.")
-        return await asyncio.to_thread(to_markdown, _encodable(html[: _MAX_TEXT * 2]))
+        html = _encodable(html[: _MAX_TEXT * 2])
+        text = await asyncio.to_thread(markdownify, html, heading_style="ATX", bullets="-")
+        return text.strip()
     return str(await page.evaluate(_TEXT if format == "text" else _LINKS, _MAX_TEXT + 1))
 
 
@@ -150,7 +152,3 @@ async def _heading(session: Session) -> str:
 def _encodable(text: str) -> str:
     """Replace lone surrogates, which JavaScript's strings may hold and UTF-8 cannot."""
     return text.encode("utf-8", "replace").decode()
-
-
-def to_markdown(html: str) -> str:
-    return markdownify(html, heading_style="ATX", bullets="-").strip()
