@@ -91,7 +91,10 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)
+        from toolcrib._base.collector import collector_paused
+
+        with collector_paused():
+            value = getattr(__import__(f"{__name__}.{_HOMES[name]}", fromlist=[name]), name)
         globals()[name] = value
         return value
 

@@ -1,7 +1,5 @@
 """What an author declared about one tool: data alone, with no code in it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -84,5 +82,7 @@ def as_json(declared: Declaration) -> dict[str, Any]:
 
 
 def from_json(stored: dict[str, Any]) -> Declaration:
-    read = {key: _READERS[key](value) for key, value in stored.items() if key in _READERS}
-    return Declaration(**(stored | read))
+    fields = dict(stored)
+    for key in filter(_READERS.__contains__, stored):
+        fields[key] = _READERS[key](stored[key])
+    return Declaration(**fields)

@@ -17,7 +17,7 @@ from contextlib import suppress
 from toolcrib._base.errors import CompileError
 from toolcrib._base.values import MIB
 
-_NAME = re.compile(r"\.toolcrib-[0-9a-f]{16}\.tmp")
+_NAME = r"\.toolcrib-[0-9a-f]{16}\.tmp"
 _STALE_SECONDS = 600  # where there are no locks, only its age shows that a draft is abandoned
 # The mode by which an empty folder is known as the sandbox's stand-in for a file that is not there.
 PLACEHOLDER_MODE = 0o1700
@@ -105,7 +105,7 @@ def replace_file(path: str, content: bytes, private: bool = False) -> None:
 
 
 def is_draft(name: str) -> bool:
-    return _NAME.fullmatch(name) is not None
+    return re.fullmatch(_NAME, name) is not None
 
 
 def new_draft(create: Callable[[str], int]) -> tuple[str, int]:

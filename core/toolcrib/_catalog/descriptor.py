@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any, NamedTuple, NoReturn
 
 from toolcrib._base.declaration import Declaration, Visibility
@@ -13,6 +14,10 @@ from toolcrib._catalog.source import Origin
 from toolcrib._config.rules import Condition, Rules
 
 HOST = "host"
+
+_FIELDS: tuple[str, ...] = ("name", "plugin", "description", "category", "visibility", "read_only")
+_FIELDS += ("_parameters", "_declared", "_rules", "_origin", "_former_names", "_callees")
+_values_of = attrgetter(*_FIELDS)
 
 
 class ToolParam(NamedTuple):
@@ -58,16 +63,24 @@ class ToolDescriptor:
     # Where views keep what they derive from it. A changed or pickled copy starts with none.
     _memo: dict[object, Any]
 
+    __slots__ = (*_FIELDS, "_memo")
+
     def __init__(self, **fields: Any) -> None:
         fields.setdefault("_callees", ())
-        fields["_memo"] = {}
-        object.__setattr__(self, "__dict__", fields)
+        self.__setstate__(fields)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_memo": {}}
+        return dict(zip(_FIELDS, _values_of(self), strict=True))
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        for name, value in fields.items():
+            _SETTERS[name](self, value)
+        _SETTERS["_memo"](self, {})
 
     def _replace(self, **changes: Any) -> ToolDescriptor:
-        return type(self)(**(vars(self) | changes))
+        copy = object.__new__(type(self))
+        copy.__setstate__(self.__getstate__() | changes)
+        return copy
 
     def __eq__(self, other: object) -> bool:
         """Whether both say the same. An order that means nothing, as in `required`, is ignored."""
@@ -236,3 +249,6 @@ class ToolDescriptor:
     def tool(self) -> Any:
         """The live object. Raises `ToolError` if its plugin is gone or has changed."""
         return self._origin.source.bind(self._declared)[0].original
+
+
+_SETTERS = {name: vars(ToolDescriptor)[name].__set__ for name in ToolDescriptor.__slots__}

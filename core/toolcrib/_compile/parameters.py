@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from toolcrib._base.environment import references
@@ -20,7 +21,7 @@ from toolcrib._schema.arguments import Convert, check_pins
 from toolcrib._schema.edit import edited, parameter_schemas, renamed
 from toolcrib._schema.limits import Limit, with_folders
 from toolcrib._schema.refs import is_expanded, thaw_expanded
-from toolcrib._schema.validator import build_validator
+from toolcrib._schema.validator import is_sound
 from toolcrib._schema.walk import Schema, SchemaError
 
 # With no other keyword at its root, what a schema says of one parameter bears on no other.
@@ -111,16 +112,16 @@ class SharedTables:
         self._is_local = not any(table.pin for _, table in tool.matches) and not any(
             own.name or own.from_ for _, own in tables
         )
+        self._confines = any(own.within or own.pattern for _, own in tables)
         self._outcomes: dict[FrozenJson, _Outcome] = {}
 
     def curate(
         self, tool: Selected, converter: Callable[[], Convert] | None
     ) -> tuple[FrozenJson, Rules]:
         """As `curate_parameters`, for a tool that no file has curated before."""
-        config, schema = self._config, tool.declared.parameters.thaw()
-        if not (
-            self._is_local and schema.keys() <= _FLAT and is_expanded(tool.declared.parameters)
-        ):
+        config, frozen = self._config, tool.declared.parameters
+        schema = frozen.thaw()
+        if not (self._is_local and schema.keys() <= _FLAT and is_expanded(frozen)):
             return curate_parameters(config, tool, converter, Rules())
         properties, required = schema.get("properties", {}), schema.get("required", ())
         names = [name for name in self._names if name in properties]
@@ -128,7 +129,7 @@ class SharedTables:
         named = {n: properties[n] | _NO_WORDS if n in worded else properties[n] for n in names}
         key = FrozenJson([named, [name in required for name in names]])
         outcome = self._outcomes.get(key)
-        if outcome is None or (outcome.needs_validity and not _is_valid(schema)):
+        if outcome is None or (outcome.needs_validity and not is_sound(schema, frozen)):
             parameters, rules = curate_parameters(config, tool, converter, Rules())
             shown = parameters.thaw()
             if not config.problems and all(_has_words(shown["properties"][n]) for n in worded):
@@ -137,12 +138,12 @@ class SharedTables:
                     [name for name in names if name in shown.get("required", ())],
                     rules,
                     not self._limited.isdisjoint(names),
-                    {*names, *filter(_is_no_path, properties)},
+                    {*names, *self._harmless(properties)},
                 )
             return parameters, rules
         if new := [name for name in properties if name not in outcome.cleared]:
             _check_near_misses(config, tool, {n: properties[n] for n in (*names, *new)}, names)
-            outcome.cleared.update(() if config.problems else filter(_is_no_path, new))
+            outcome.cleared.update(() if config.problems else self._harmless(new))
         for name, own in outcome.properties.items():
             words = {"description": properties[name]["description"]} if name in worded else None
             properties[name] = own | words if words else own
@@ -152,13 +153,9 @@ class SharedTables:
             del schema["required"]
         return FrozenJson(schema), outcome.rules
 
-
-def _is_valid(schema: Schema) -> bool:
-    try:
-        build_validator(schema)
-    except SchemaError:
-        return False
-    return True
+    def _harmless(self, names: Iterable[str]) -> Iterable[str]:
+        """Of names that are no near miss in one tool, those that are none whatever their schema."""
+        return filterfalse(_PATH.search, names) if self._confines else names
 
 
 def _has_words(schema: Schema | bool) -> bool:
@@ -196,10 +193,11 @@ def _check_near_misses(
 ) -> None:
     """A pattern's limit on `path` must not pass over a tool's `paths` or `source` in silence."""
     others = [name for name in known if name not in mentioned]
-    for keys, table in (each for each in tool.matches if not tool.is_named(each.keys[-1])):
-        for name, own in table.params.items():
+    by_stem = {_stem(name): name for name in reversed(others)}
+    for keys, table in tool.matches:
+        for name, own in () if tool.is_named(keys[-1]) else table.params.items():
             # Beside the parameter itself, one that is merely alike is another, as `patch` is.
-            near = next((each for each in others if _stem(each) == _stem(name)), None)
+            near = by_stem.get(_stem(name))
             near = near or (None if name in known else nearest(name, others, 0.8))
             missed = [near] if near else []
             if own.within or (own.pattern and "path" in _stem(name)):
@@ -218,11 +216,6 @@ def _check_near_misses(
                 key = toml_key(("params", near))
                 advice = f"narrow {key} too, or write {key} = {{}} to leave it free"
                 config.complain(said.keys, cause, advice)
-
-
-def _is_no_path(name: str) -> bool:
-    """By its name alone, whatever its schema."""
-    return not _PATH.search(name)
 
 
 def _is_path(name: str, schema: Schema | bool, has_confined: bool) -> bool:

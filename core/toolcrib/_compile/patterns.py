@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import count
 
 LONGEST_PATTERN = 1000  # the time to translate one may grow with the square of its length
 
@@ -23,7 +23,7 @@ class Names(Collection[str]):
     """Names in order, indexed by both ends: a pattern for each must not mean a scan for each."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._places = {name: place for place, name in enumerate(names)}
+        self._places = dict(zip(names, count()))
 
     def matching(self, written: str) -> list[str]:
         """The names that `written` stands for. A name that looks like a pattern means itself."""
@@ -66,5 +66,7 @@ class Names(Collection[str]):
 
 def _span(ordered: list[str], start: str) -> range:
     """The places of those that begin with `start`."""
+    from bisect import bisect_left, bisect_right
+
     end = bisect_right(ordered, start, key=lambda name: name[: len(start)])
     return range(bisect_left(ordered, start), end)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import chain
 from typing import NamedTuple
 
 from toolcrib._base.text import listing, nearest, quote
-from toolcrib._catalog.descriptor import HOST, ToolDescriptor
+from toolcrib._catalog.descriptor import HOST, FormerName, ToolDescriptor
 from toolcrib._compile.patterns import Names, fixed_start, is_pattern
 from toolcrib._compile.selection import Selected
 from toolcrib._config.config import Config
@@ -58,7 +58,7 @@ def _known(
     return Known(
         Names(sorted(plugins)),
         Names(each.settled.category or each.declared.category for each in every),
-        Names(dict.fromkeys(n for each in every for n in (each.name, *each.former_finals))),
+        Names([each.name for each in every] + [n for each in every for n in each.former_finals]),
         renamed,
         Names(renamed),
         complete=not away,
@@ -165,7 +165,9 @@ class ToolIndex:
 
     def __init__(self, descriptors: Sequence[ToolDescriptor]) -> None:
         self._companions = [each for each in descriptors if each._added_by]
-        self._tools = [each for each in descriptors if not each._added_by]
+        self._tools = descriptors
+        if self._companions:
+            self._tools = [each for each in descriptors if not each._added_by]
 
     def narrow(self, profile: ProfileTable) -> list[str]:
         """The names in (plugins + categories + tools) - exclude. With none of the three, all.
@@ -203,31 +205,33 @@ class ToolIndex:
         places: set[int] = set()
         for written in patterns:
             former = self._former if also_taken else self._free
-            places.update(self._names.matching(written), former.matching(written))
+            places.update(map(self._names.place, self._names.matching(written)))
+            places.update(former.matching(written))
         return places
 
-    def _by(self, names: Callable[[ToolDescriptor], Iterable[str]]) -> _Places:
-        return _Places((name, at) for at, tool in enumerate(self._tools) for name in names(tool))
-
     @cached_property
-    def _names(self) -> _Places:
-        return self._by(lambda tool: [tool.name])
+    def _names(self) -> Names:
+        return Names([tool.name for tool in self._tools])
 
     @cached_property
     def _plugins(self) -> _Places:
-        return self._by(lambda tool: [tool.plugin])
+        return _Places((tool.plugin, at) for at, tool in enumerate(self._tools))
 
     @cached_property
     def _categories(self) -> _Places:
-        return self._by(lambda tool: [tool.category])
+        return _Places((tool.category, at) for at, tool in enumerate(self._tools))
+
+    @cached_property
+    def _renames(self) -> list[tuple[FormerName, int]]:
+        return [(old, at) for at, tool in enumerate(self._tools) for old in tool._former_names]
 
     @cached_property
     def _former(self) -> _Places:
-        return self._by(lambda tool: [old.name for old in tool._former_names])
+        return _Places((old.name, at) for old, at in self._renames)
 
     @cached_property
     def _free(self) -> _Places:
-        return self._by(lambda tool: [old.name for old in tool._former_names if not old.is_taken])
+        return _Places((old.name, at) for old, at in self._renames if not old.is_taken)
 
 
 class _Places:

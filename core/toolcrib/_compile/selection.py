@@ -1,7 +1,5 @@
 """Which tables apply to each tool of one plugin, and which tools are kept."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What a configuration offers its plugins: a source to load each from, and shared settings."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

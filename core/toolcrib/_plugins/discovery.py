@@ -1,7 +1,5 @@
 """The plugins that are installed, read from their metadata. Nothing is imported."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -9,7 +9,6 @@ import re
 import sys
 import threading
 import time
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.machinery import ModuleSpec, PathFinder
@@ -35,6 +34,8 @@ def is_file(module: str) -> bool:
 
 def local_name(path: str) -> str:
     """A name in `sys.modules` for a file, which no other folder's file of that name shares."""
+    import zlib
+
     return f"_toolcrib_{zlib.crc32(os.fsencode(path)):08x}_{_stem(path)}"
 
 

@@ -9,6 +9,7 @@ from itertools import compress, count, islice
 from operator import not_
 from typing import Any, NoReturn
 
+from toolcrib._base.frozen import FrozenJson
 from toolcrib._base.values import path_text
 from toolcrib._schema.patterns import budget, schema_matcher, within_budget
 from toolcrib._schema.refs import DEFS, expand
@@ -44,6 +45,20 @@ def build_validator(expanded: Schema, keywords: dict[str, Any] | None = None) ->
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise SchemaError(f"is not valid JSON Schema: {error}") from None
     return built.is_valid
+
+
+def is_sound(expanded: Schema, frozen: FrozenJson) -> bool:
+    """Whether `build_validator` takes it. `frozen` is the same schema."""
+    import jsonschema_rs
+
+    # The meta-schema is twenty times as fast, but it reads no pattern and follows no reference.
+    if not (frozen.may_hold("pattern") or frozen.may_hold("$")):
+        return jsonschema_rs.meta.is_valid(expanded)
+    try:
+        build_validator(expanded)
+    except SchemaError:
+        return False
+    return True
 
 
 def _fetch_nothing(address: str) -> NoReturn:

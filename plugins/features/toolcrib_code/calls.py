@@ -23,7 +23,6 @@ from toolcrib._execute.call import NO_LOCK, Call, NoAnswerYet
 from toolcrib._execute.inner import Inner
 from toolcrib_code.signatures import Functions
 from toolcrib_code.source import opening_call
-from toolcrib_frameworks.readers.structured import parsed
 from toolcrib_shapes.digits import rounded_in
 
 _SECONDS_BETWEEN_LOOKS = 0.25
@@ -172,18 +171,25 @@ def received(result: ToolResult, has_schema: bool) -> tuple[object, str]:
         value = text
     elif value == text or (value is None and text != "null"):
         # An MCP server with no output schema has only text in which to give its JSON.
-        found = text if has_schema else parsed(text)
+        found = text if has_schema else _parsed(text)
         value = found if isinstance(found, dict | list) else text
     elif value is not None:
         written = json.dumps(value, ensure_ascii=False)
         text = text.removesuffix(f"\n\n{result.metadata.get('note')}")
         is_wrapped = isinstance(value, dict) and list(value.values()) == [text]  # as SDKs do
-        if text != written and not is_wrapped and parsed(text) != value:
+        if text != written and not is_wrapped and _parsed(text) != value:
             aside = _beside(text.replace(written, ""), written)
     if result.attachments:
         files = truncate(caption(result.attachments).replace("\n", " "), _LONGEST_ASIDE)
         aside = f"{aside} {files}, which code cannot read or pass on.".lstrip()
     return value, aside
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _beside(text: str, written: str) -> str:

@@ -1,7 +1,5 @@
 """What a provider takes, and what a file is called when it is sent or left out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -69,12 +67,12 @@ class FileLimits(NamedTuple):
 COMMON_FILES = FileLimits()
 
 
-def plain_name(file: File) -> str:
+def plain_name(file: "File") -> str:
     """The words of a file's name, without its ending, in characters that every provider takes."""
     stem = re.sub(r"\.\w{1,5}$", "", unaccented((file.name or "")[:_LONGEST_NAME]))
     return " ".join(re.findall(r"[A-Za-z0-9-]+", stem))[:_LONGEST_NAME].strip() or "document"
 
 
-def pdf_name(file: File) -> str:
+def pdf_name(file: "File") -> str:
     """A name for OpenAI, which wants one and goes by its ending."""
     return f"{plain_name(file)}.pdf"

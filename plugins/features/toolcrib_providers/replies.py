@@ -17,10 +17,9 @@ STILL_STREAMING = "the reply had not ended"
 REFUSED = "the reply was refused"
 _OUT_OF_TOKENS = "the reply was cut off at the token limit"
 _TOKEN_LIMITS = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-_NATIVE_FLAWS = re.compile(
-    r"length|max_|exceeded|refus|filter|safety|guardrail|block|prohibited|malformed|error"
-    r"|incomplete",
-    re.IGNORECASE,
+_NATIVE_FLAWS = (
+    "(?i)length|max_|exceeded|refus|filter|safety|guardrail|block|prohibited|malformed|error"
+    "|incomplete"
 )
 
 # Text that starts so is no valid JSON. Every way to call a tool therefore refuses it, even after
@@ -110,7 +109,7 @@ def flaw_of(ending: Any, whole: Collection[str]) -> str | None:
 
 def flaw_in_native_ending(ending: Any) -> str | None:
     """For the word of a provider behind a router, which may be any. Only known flaws count."""
-    is_flaw = isinstance(ending, str) and _NATIVE_FLAWS.search(ending)
+    is_flaw = isinstance(ending, str) and re.search(_NATIVE_FLAWS, ending)
     return flaw_of(ending, ()) if is_flaw else None
 
 

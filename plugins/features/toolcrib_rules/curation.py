@@ -55,7 +55,7 @@ def with_rules(assembly: Assembly, tools: Sequence[ToolDescriptor]) -> list[Tool
         _check_name_is_free(config, name, pairs)
         for tool, condition in pairs:
             gained.setdefault(tool.name, []).extend(_for_each_name(condition, tool))
-    return list(_with(tools, gained))
+    return _with(tools, gained)
 
 
 def _stays(rule: RuleTable, tool: ToolDescriptor) -> bool:
@@ -104,16 +104,16 @@ def _for_each_name(condition: Condition, tool: ToolDescriptor) -> list[Condition
 
 def _with(
     tools: Sequence[ToolDescriptor], gained: Mapping[str, Sequence[Condition]]
-) -> Iterator[ToolDescriptor]:
+) -> list[ToolDescriptor]:
     joined: dict[tuple[object, ...], Rules] = {}  # most tools share their rules with many others
-    for tool in tools:
-        if not (more := gained.get(tool.name)):
-            yield tool
-            continue
+
+    def held(tool: ToolDescriptor, more: Sequence[Condition]) -> ToolDescriptor:
         if (key := (id(tool._rules), *more)) not in joined:
             every = sorted({*tool._rules.conditions, *more}, key=lambda e: (e.name, repr(e)))
             joined[key] = tool._rules._replace(conditions=tuple(every))
-        yield tool._replace(_rules=joined[key])
+        return tool._replace(_rules=joined[key])
+
+    return [held(tool, gained[tool.name]) if tool.name in gained else tool for tool in tools]
 
 
 def _check_keys(config: Config, name: str, rule: RuleTable) -> None:
@@ -222,17 +222,18 @@ def _check_expression(
         return
     mistakes: dict[str, tuple[str, list[str]]] = {}  # advice and tools, by cause
     facts: dict[tuple[str, str], None] = {}  # what it compares the fields of `tool` with
-    caller = None
+    readings = {}  # by identity, since tools that agree share one
     for tool, condition in pairs:
         try:
-            variables = verify(
-                when, tool._declared.parameters, condition.names, is_amount
-            ).variables
-            read, caller = variables.get("tool"), variables.get("caller")
-            for field, shape in read.fields.items() if read else ():
-                facts.update({(field, e): None for e in shape.constants if isinstance(e, str)})
+            reading = verify(when, tool._declared.parameters, condition.names, is_amount)
+            readings[id(reading)] = reading
         except BadCondition as bad:
             mistakes.setdefault(bad.cause, (bad.advice, []))[1].append(tool.name)
+    caller = None
+    for reading in readings.values():
+        read, caller = reading.variables.get("tool"), reading.variables.get("caller")
+        for field, shape in read.fields.items() if read else ():
+            facts.update({(field, e): None for e in shape.constants if isinstance(e, str)})
     if caller:
         _check_caller(config, keys, caller)
     for field, value in facts:
