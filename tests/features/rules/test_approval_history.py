@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from core.rules.test_rules_approvers import ANA, CALL, KIM, LARGE, LEE, LEGAL, MAX, Desk
+from features.rules.test_rules_approvers import ANA, CALL, KIM, LARGE, LEE, LEGAL, MAX, Desk
 from toolcrib._execute.digest import digest
 from toolcrib._execute.surfaces import Internals
 from toolcrib_rules.approval_queue import Settings
