@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -50,16 +51,10 @@ def _frozen(claims: Mapping[str, Any]) -> FrozenJson:
     if not isinstance(claims, Mapping):
         raise TypeError(f"a caller's claims must be a mapping, not {type(claims).__name__}")
     try:
-        return FrozenJson(_sorted(PlainCopier().copy(claims)))
+        # With their keys in order, equal claims freeze to equal bytes.
+        return FrozenJson(json.loads(json.dumps(PlainCopier().copy(claims), sort_keys=True)))
     except NotJson as error:
         where = path_text(("claims", *error.path))
         raise TypeError(f"a caller's claims must be JSON; {where}: {error.reason}") from None
     except OverLimit as error:
         raise ValueError(f"a caller's claims are {error}") from None
-
-
-def _sorted(value: Any) -> Any:
-    """The value with its keys in order, so that equal claims freeze to equal bytes."""
-    if isinstance(value, dict):
-        return {key: _sorted(value[key]) for key in sorted(value)}
-    return [_sorted(item) for item in value] if isinstance(value, list) else value

@@ -167,12 +167,9 @@ class Credentials:
         """`hide` changes no text that has none of these."""
         return {*self._clues.values(), "asic "}
 
-    def _may_be_in(self, text: str) -> bool:
-        clues = self._clues.values()
-        return bool(clues) and ("asic " in text or any(map(text.__contains__, clues)))
-
     def hide(self, text: str) -> str:
-        if not self._may_be_in(text):
+        clues = self._clues.values()
+        if not (clues and ("asic " in text or any(map(text.__contains__, clues)))):
             return text
         text = re.sub(_BASIC, self._basic, text)
         for value in sorted(self._clues, key=lambda each: (-len(each), each)):

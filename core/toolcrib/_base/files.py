@@ -121,6 +121,7 @@ def new_draft(create: Callable[[str], int]) -> tuple[str, int]:
 def clear_drafts(folder: str | int, remove: Callable[[str], None] | None = None) -> None:
     """Remove the abandoned drafts in a folder, which is a path or an open descriptor."""
     within = folder if isinstance(folder, int) else None
+    remove = remove or (lambda path: os.unlink(path, dir_fd=within))
     flags = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
     with suppress(OSError):
         for name in filter(is_draft, os.listdir(folder)):
@@ -130,19 +131,12 @@ def clear_drafts(folder: str | int, remove: Callable[[str], None] | None = None)
                 try:
                     locked = _try_lock(descriptor, exclusive=False)
                     if locked:
-                        _remove(path, within, remove)
+                        remove(path)
                     age = time.time() - os.fstat(descriptor).st_mtime
                 finally:
                     os.close(descriptor)
                 if locked is None and age > _STALE_SECONDS:
-                    _remove(path, within, remove)  # Windows removes no file that is open
-
-
-def _remove(path: str, within: int | None, remove: Callable[[str], None] | None) -> None:
-    if remove is None:
-        os.unlink(path, dir_fd=within)
-    else:
-        remove(path)
+                    remove(path)  # Windows removes no file that is open
 
 
 def _try_lock(descriptor: int, exclusive: bool) -> bool | None:

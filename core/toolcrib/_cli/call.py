@@ -17,7 +17,7 @@ from toolcrib._base.values import MAX_ARGUMENT_BYTES, NotJson, OverLimit, PlainC
 from toolcrib._cli import completion
 from toolcrib._cli.session import Session, with_session
 from toolcrib._cli.streams import say, write_json, write_text
-from toolcrib._config.config import Config
+from toolcrib._config.config import Config, newer_than
 
 if TYPE_CHECKING:
     from toolcrib._base.caller import Caller
@@ -129,8 +129,6 @@ def _close_on_interrupt(executor: Executor) -> None:
 
 def _say_where_to_look(session: Session) -> None:
     """The result speaks to a model, to which a hidden tool must look like none."""
-    from toolcrib._config.config import newer_than
-
     lock = f", and {newer_than(session.lock)}" if session.has_lock else ""
     say(f"`toolcrib explain` says why a tool is not offered{lock}.")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout, suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,8 @@ def _completer(choices: Callable[[click.Context, Config], Choices]) -> Completer
         from click.shell_completion import CompletionItem
 
         found = {}
-        with _silence(), suppress(CompileError, ModuleNotFoundError, OSError):
+        _silence()
+        with redirect_stdout(sys.stderr), suppress(CompileError, ModuleNotFoundError, OSError):
             found = dict(choices(context, _config(context)))
         return [
             CompletionItem(word, help=escape_controls(about)[:70] or None)
@@ -43,21 +44,15 @@ def _completer(choices: Callable[[click.Context, Config], Choices]) -> Completer
     return complete
 
 
-@contextmanager
-def _silence() -> Iterator[None]:
+def _silence() -> None:
     """Redirect the standard streams to the null device, and keep a copy of stdout for click.
 
     What a plugin prints would otherwise become completions, or land in the line being typed.
     """
     sys.stdout = open(os.dup(1), "w", encoding="utf-8")  # noqa: SIM115 - click's answer goes here
-    answers, sys.stdout = sys.stdout, sys.stderr
     with open(os.devnull, "r+b") as nothing:
         for number in (0, 1, 2):
             os.dup2(nothing.fileno(), number)
-    try:
-        yield
-    finally:
-        sys.stdout = answers
 
 
 def _option(context: click.Context, name: str) -> str | None:

@@ -254,7 +254,7 @@ def json_form(value: Any) -> Any:
     try:
         if not _can_be_shown(value):
             return None
-        plain = to_jsonable_python(value, fallback=_no_form)
+        plain = to_jsonable_python(value)
     except Exception:
         return None
     if isinstance(value, set | frozenset):
@@ -282,10 +282,6 @@ def _can_be_shown(value: Any, nested: bool = False) -> bool:
     return not isinstance(value, list | tuple | set | frozenset) or all(
         _can_be_shown(each, nested=True) for each in value
     )
-
-
-def _no_form(value: object) -> None:
-    raise TypeError(type(value).__name__)
 
 
 def _require_tag(union: Schema, tag: str, definitions: Schema) -> None:
