@@ -185,8 +185,7 @@ def _upstream(offered: Any, scrub: Scrub) -> str | None:
     """The name and version of the service behind the tools, on one line, if the hook gave them."""
     match getattr(offered, "toolcrib_upstream", None):
         case (str(name), str(version)):
-            words = " ".join(scrub(f"{name} {version}").split())
-            return escape_controls(well_formed(words))[:_LONGEST_UPSTREAM] or None
+            return warning_text(scrub(f"{name} {version}"))[:_LONGEST_UPSTREAM] or None
     return None
 
 

@@ -68,7 +68,7 @@ class PluginSource:
         self._label = label or f"plugin {quote(spec.name)}"
         self._environment = environment
         self._importer = importer
-        self._loaded: LoadedPlugin | None = None
+        self.loaded: LoadedPlugin | None = None  # until it has been imported into this process
         self._has_tried = False
         self._locks: dict[int, threading.RLock] = {}
 
@@ -77,13 +77,8 @@ class PluginSource:
         return type(self), arguments, {"instructions": self.instructions}
 
     @property
-    def loaded(self) -> LoadedPlugin | None:
-        """The plugin, or None until it has been imported into this process."""
-        return self._loaded
-
-    @property
     def is_loaded(self) -> bool:
-        return self._loaded is not None
+        return self.loaded is not None
 
     @property
     def written_settings(self) -> object:
@@ -109,7 +104,7 @@ class PluginSource:
             with self._contained(label):
                 ask()
                 declarations = loaded.declarations()
-            self._loaded, self.hook_names = loaded, loaded.hook_names
+            self.loaded, self.hook_names = loaded, loaded.hook_names
             self.upstream, self.warnings = loaded.upstream, tuple(loaded.warnings or ())
             self.instructions = loaded.instructions
             self.has_no_safe_default = loaded.has_no_safe_default
@@ -126,7 +121,7 @@ class PluginSource:
         """
         from copy import copy
 
-        if (loaded := copy(self._loaded)) is None:
+        if (loaded := copy(self.loaded)) is None:
             return None
         with self._contained(self._label):
             loaded.ask(context)
@@ -148,7 +143,7 @@ class PluginSource:
 
     def import_early(self) -> None:
         with suppress(LoadFailure, ToolError):
-            if self._loaded is None:
+            if self.loaded is None:
                 self._load()
 
     def bind(
@@ -178,7 +173,7 @@ class PluginSource:
 
     def _ready(self, context: Callable[[], Context] | None = None) -> LoadedPlugin:
         with self._lock:
-            loaded = self._loaded
+            loaded = self.loaded
             if loaded is None:
                 try:
                     loaded, label = self._load()
@@ -187,7 +182,7 @@ class PluginSource:
                 except LoadFailure as failure:
                     raise QuotingError(str(failure), kind="unavailable") from None
                 # A package whose files are still being written imports as an empty one.
-                self._loaded = None if loaded.is_empty else loaded
+                self.loaded = None if loaded.is_empty else loaded
         if loaded.hook_names != self.hook_names:
             raise Drifted(f"the set of hooks of plugin {quote(self.name)}")
         return loaded
