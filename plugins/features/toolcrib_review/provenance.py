@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby, takewhile
@@ -22,10 +21,9 @@ from toolcrib._config.keys import ParamTable, ProfileTable, ToolTable, shape_at
 from toolcrib._config.layer import toml_key
 from toolcrib._config.record import Key, Record, Table, Tables
 from toolcrib._config.rules import CALL_RULES, Narrowing, Rule, Rules
-from toolcrib._config.values import RateLimit
 from toolcrib._schema.edit import parameter_schemas
 from toolcrib._schema.refs import expand
-from toolcrib_review.change import guarded
+from toolcrib_review import change
 from toolcrib_review.review import Entry, features_say
 
 AUTHOR = "its author"
@@ -40,6 +38,7 @@ _SHOWN_AT_DEFAULT = (
 # An inherited rule that the compiler drops for some tools.
 _NOT_FOR = {"cache": "a tool that writes", "retries": "a tool that writes and is not idempotent"}
 _BY_THE_NEAREST = ("description", "name", "default", "from")  # of a parameter's keys
+_OF_A_RULE = ("action", "when", "approvers", "message", "total.of", "total.over", "total.per")
 
 
 class Claim(NamedTuple):
@@ -173,14 +172,12 @@ def _conditions(config: Config, tool: ToolDescriptor) -> Iterator[Fact]:
     """What each table of `[rules]` that selects the tool says."""
     for condition in tool._conditions:
         table = ("rules", condition.name)
-        for key in ("action", "when", "approvers", "message"):
-            if claims := written_at(config, (*table, key)):
-                yield settled(toml_key((*table, key)), claims)
+        for key in _OF_A_RULE:
+            keys: KeyPath = (*table, *key.split("."))
+            if claims := written_at(config, keys):
+                yield settled(toml_key(keys), claims)
             elif key == "when" and condition.is_always:
-                yield settled(toml_key((*table, key)), [claim_at(config, table, "always")])
-        for key in ("of", "over", "per"):
-            if claims := written_at(config, (*table, "total", key)):
-                yield settled(toml_key((*table, "total", key)), claims)
+                yield settled(toml_key(keys), [claim_at(config, table, "always")])
         for keys, claims in stated(config, table, config.file["rules"].get(condition.name, {})):
             yield settled(toml_key(keys), claims)
 
@@ -227,16 +224,13 @@ def membership(config: Config, tool: ToolDescriptor, name: str) -> Fact:
 
 
 def shown(value: Any) -> str:
-    if isinstance(value, RateLimit):
-        value = value.text
     if type(value) in (str, int, bool):
         return _quoted(value)
-    return "none" if value is None else quote(value, sys.maxsize)
+    return "none" if value is None else change.shown(value)
 
 
-@lru_cache(maxsize=256, typed=True)  # defaults and inherited values come up for every tool
-def _quoted(value: str | int) -> str:
-    return quote(value, sys.maxsize)
+# Defaults and inherited values come up for every tool.
+_quoted = lru_cache(maxsize=256, typed=True)(change.shown)
 
 
 def _name(config: Config, entry: Entry) -> Fact:
@@ -331,7 +325,7 @@ def written_at(config: Config, keys: KeyPath) -> list[Claim]:
     """A file wins over the one that it extends."""
     key = shape_at(keys)
     is_secret = isinstance(key, Key) and key.is_secret and "params" not in keys[4:5]
-    show = guarded if is_secret else shown
+    show = change.guarded if is_secret else shown
     return [Claim(show(value), place, keys) for value, place in config.written(keys)]
 
 

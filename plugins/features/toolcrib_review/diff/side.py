@@ -33,10 +33,6 @@ _NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 _LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-class NoRevision(CompileError):
-    """There is no repository here, or it has no such commit."""
-
-
 class Uncommitted(Storage):
     """The files on disk, for a comparison, which needs none of the folders that they name."""
 
@@ -67,9 +63,9 @@ class Revision(Uncommitted):
             if answer[1:] == ["tag"]:  # a suffix on the name itself would join the text of ":/text"
                 answer = _looked_up(folder, f"{answer[0]}^{{commit}}")
         except CompileError as error:
-            raise NoRevision(f"cannot read the revision {quote(name)}: {error}") from None
+            raise CompileError(f"cannot read the revision {quote(name)}: {error}") from None
         if answer[1:] != ["commit"]:
-            raise NoRevision(f"{quote(name)} is no commit of the repository in {self._root}")
+            raise CompileError(f"{quote(name)} is no commit of the repository in {self._root}")
         self._commit = answer[0]
 
     def is_present(self, path: str) -> bool:
@@ -202,7 +198,7 @@ def read_base(base: str, file: str) -> Side:
         return read_side(base)
     try:
         revision = Revision(os.path.dirname(os.path.abspath(file)), base)
-    except NoRevision as error:
+    except CompileError as error:
         advice = "give a revision that this clone has fetched, or a .toml file"
         raise CompileError(f"{error}\n  {advice}") from None
     try:

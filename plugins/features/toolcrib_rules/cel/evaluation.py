@@ -23,6 +23,7 @@ from toolcrib_rules.cel.checking import check
 from toolcrib_rules.cel.program import MIXED, program
 from toolcrib_rules.cel.shape import DEFAULT_NONE, NO_DEFAULT, UNKNOWN, Shape
 from toolcrib_rules.cel.syntax import Node, compiled
+from toolcrib_rules.cel.values import widened
 
 # The library cannot be interrupted. It limits the steps of loops, but not what one step costs.
 _MOST_CHARACTERS = 1_000_000
@@ -335,10 +336,8 @@ def _plain(value: Any, sent: Any) -> Any:
 
 
 def _is_allowed(plain: Any, read: Shape) -> bool:
-    types, kind = read.types, type_of(plain)
-    if types is None or kind in types:
-        return True
-    return kind in ("integer", "number") and not types.isdisjoint(("integer", "number"))
+    types = read.types
+    return types is None or type_of(plain) in widened(types)
 
 
 def _is_false(value: Any) -> bool:
