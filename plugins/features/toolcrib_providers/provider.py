@@ -205,7 +205,9 @@ class Exporter:
     def _notes_alone(self, tool: ToolDescriptor) -> Json:
         """Formats that take the same schemas have the same notes."""
         format, first = self._format, len(self.notes)
-        key = id(self._strictness), format.any_schema, format.plain_keys, format.plain_patterns
+        key = id(self._strictness), format.plain_keys, format.plain_patterns
+        if format.any_schema:
+            return {}
         if key in tool._memo:
             self.notes += tool._memo[key]
         else:
@@ -248,6 +250,8 @@ class Exporter:
         strict = self._strictness and self._strict(tool, schema, lost, self._strictness)
         if self._format.plain_patterns and not strict and tool._parameters.may_hold("pattern"):
             schema = self._with_plain_patterns(tool, schema)
+        if not self._keeps_entries:
+            return {}
         entry = self._format.entry(tool, description, strict or schema, bool(strict))
         if (key := self._format.examples_key) and (examples := tool._examples):
             from toolcrib_providers.keys import fitting_examples
@@ -294,7 +298,7 @@ class Exporter:
         stricter = Stricter(rules, has_words=self._keeps_entries)
         try:
             strict = stricter.root(schema, lost)
-            counts = measure(strict) if rules.for_each_tool or self._shared else Counter()
+            counts = measure(strict) if rules.for_each_tool or self._shared else {}
             for what, most in rules.for_each_tool.items():
                 if counts[what] > most:
                     raise NotStrict((), f"it has more than {most:,} {what}")

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -237,24 +236,35 @@ def _nullable(strict: Schema) -> Schema:
     return nullable
 
 
-def measure(strict: Schema) -> Counter[str]:
+def measure(strict: Schema) -> dict[str, int]:
     """What providers count against their limits."""
-    counts = Counter({"strict tools": 1})
-    for path, node in nodes(strict):
-        properties, values = node.get("properties", {}), node.get("enum", ())
-        if "anyOf" in node or isinstance(node.get("type"), list):
-            counts["unions"] += 1
-        depth = path.count("properties") + path.count("items") + bool(properties)
-        if depth > counts["levels"]:
-            counts["levels"] = depth
-        if not (properties or values or "$defs" in node):
-            continue
-        counts["properties"] += len(properties)
-        counts["optional parameters"] += len(properties.keys() - set(node.get("required", ())))
-        counts["enum values"] += len(values)
-        literals = (*properties, *node.get("$defs", ()), *values)
-        counts["characters of names and values"] += sum(len(str(each)) for each in literals)
-    return counts
+    unions = levels = optional = 0
+    names: list[str] = []
+    values: list[Any] = []
+    found = [(each, 0) for each in (strict, *strict.get("$defs", {}).values())]
+    for node, depth in found:
+        unions += "anyOf" in node or type(node.get("type")) is list
+        values += node.get("enum", ())
+        if "anyOf" in node:
+            found += [(branch, depth) for branch in node["anyOf"]]
+        if "items" in node:
+            found.append((node["items"], depth + 1))
+            levels = max(levels, depth + 1)
+        if properties := node.get("properties"):
+            found += [(child, depth + 1) for child in properties.values()]
+            levels = max(levels, depth + 1)
+            names += properties
+            optional += len(properties.keys() - node["required"])
+    literals = (*names, *strict.get("$defs", ()), *map(str, values))
+    return {
+        "strict tools": 1,
+        "unions": unions,
+        "levels": levels,
+        "properties": len(names),
+        "optional parameters": optional,
+        "enum values": len(values),
+        "characters of names and values": sum(map(len, literals)),
+    }
 
 
 def sentence(keyword: str, value: object) -> str:

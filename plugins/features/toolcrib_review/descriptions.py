@@ -23,6 +23,7 @@ _ARTICLES = frozenset({"a", "an", "the"})
 # A word; or one character, from the scripts on that put no space between words.
 _WORD = re.compile(r"[^\W_\u0e00-\U0010ffff]+|[^\W_]")
 _CONTROL = re.compile(r"\\[ubfr]")  # as JSON writes any but a tab or a new line
+_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 _TAGS = range(0xE0020, 0xE007F)  # each is an ASCII character that shows as nothing
 
 
@@ -78,21 +79,23 @@ def near_identical(tools: Sequence[ToolDescriptor]) -> Iterator[Finding]:
         yield Finding("similar-descriptions", text, [tools[position] for position in group])
 
 
+def schema_text(tool: ToolDescriptor) -> str:
+    """Its parameters as compact JSON."""
+    if schema_text not in tool._memo:
+        tool._memo[schema_text] = _compact(tool.parameters)
+    return str(tool._memo[schema_text])
+
+
 def invisible(tool: ToolDescriptor) -> Iterator[str]:
     """A model reads what a reviewer cannot see. Every text of the schema reaches it too."""
     places = [("its description", tool.description)]
-    for what, schema in (
-        ("parameters", tool.parameters),
-        ("output schema", tool.output_schema),
-        ("annotations", tool.metadata.get("annotations")),
-    ):
-        if not schema:
-            continue
-        written = json.dumps(schema, ensure_ascii=False)
+    others = {"output schema": tool.output_schema, "annotations": tool.metadata.get("annotations")}
+    texts = {"parameters": schema_text(tool)} | {k: _compact(v) for k, v in others.items() if v}
+    for what, written in texts.items():
         if not (written.isascii() and written.isprintable()) or _CONTROL.search(written):
             places += (
                 (f"its {what}, at {path_text(path)}", text)
-                for path, text in _texts(schema, ())
+                for path, text in _texts(json.loads(written), ())
                 if invisible_in(text)
             )
     for place, text in places:

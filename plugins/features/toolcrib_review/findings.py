@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 
 from toolcrib._base.collector import collector_paused
@@ -20,14 +19,12 @@ BYTES_PER_TOKEN = 4
 # How many tools each MCP client takes, from all of its servers, before it refuses or warns.
 _CLIENTS = {"Cursor": 80, "Windsurf": 100, "VS Code": 128}
 _MOST_TOKENS = 32_000  # a quarter of a common context window
-_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 _NOTE_CODES: dict[str, str] = {"refused": "not-strict", "lost": "schema-changed"}
 
 
 def tokens(tool: ToolDescriptor) -> tuple[int, int]:
     """For its name and description, and for its parameters as compact JSON."""
-    schema = _COMPACT.encode(tool.parameters)
-    return _tokens(f"{tool.name} {tool.description}"), _tokens(schema)
+    return _tokens(f"{tool.name} {tool.description}"), _tokens(descriptions.schema_text(tool))
 
 
 def _tokens(text: str) -> int:
