@@ -167,9 +167,12 @@ class Credentials:
         """`hide` changes no text that has none of these."""
         return {*self._clues.values(), "asic "}
 
-    def hide(self, text: str) -> str:
+    def may_be_in(self, text: str) -> bool:
         clues = self._clues.values()
-        if not (clues and ("asic " in text or any(map(text.__contains__, clues)))):
+        return bool(clues) and ("asic " in text or any(map(text.__contains__, clues)))
+
+    def hide(self, text: str) -> str:
+        if not self.may_be_in(text):
             return text
         text = re.sub(_BASIC, self._basic, text)
         for value in sorted(self._clues, key=lambda each: (-len(each), each)):

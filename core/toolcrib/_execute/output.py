@@ -15,7 +15,10 @@ from toolcrib._base.text import well_formed
 from toolcrib._declare.origins import readers
 
 CONTAINERS = (dict, list, tuple)
-_write_json = json.JSONEncoder(ensure_ascii=False).encode
+# As `json.dumps` with `ensure_ascii=False`, which would make this encoder anew for each value.
+_pieces = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    None, None, json.encoder.encode_basestring, None, ": ", ", ", False, False, True
+)
 DID_RUN = "The tool did run, so do not repeat a call that changes something."
 CHECK_FIRST = "check before you repeat it"
 MAY_HAVE_RUN = f"It may have taken effect: {CHECK_FIRST}."
@@ -208,10 +211,10 @@ def _as_json(value: Any) -> tuple[Any, str]:
             data = to_jsonable_python(_encodable(value), inf_nan_mode="null")
         if isinstance(data, str):
             return (text := well_formed(data)), text
-        text = _write_json(data)
+        text = "".join(_pieces(data, 0))
         if "NaN" in text or "Infinity" in text:  # a model's own setting may keep them
             data = json.loads(text, parse_constant=lambda _: None)
-            text = _write_json(data)
+            text = "".join(_pieces(data, 0))
     except FAULTS as error:
         raise _no_json(error) from error
     clean = well_formed(text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -31,7 +30,7 @@ async def redacted(tool: ToolDescriptor, call: Call, result: ToolResult) -> Tool
     """The result, redacted. If the patterns take too long on it, it is withheld."""
     credentials, rules = credentials_of(tool, call), tool._rules
     has_rules = rules.redact or rules.redact_secrets
-    if not has_rules and (texts := [*_all(result)]) == [*map(credentials.hide, texts)]:
+    if not has_rules and (texts := texts_of(result)) == [*map(credentials.hide, texts)]:
         return result
     work, size = partial(_result, tool, credentials, result), len(result.content)
     size += sum(len(each.data) for each in result.attachments if _may_be_text(each))
@@ -50,16 +49,17 @@ async def redacted(tool: ToolDescriptor, call: Call, result: ToolResult) -> Tool
         return failure(tool.name, ToolError(f"it ran, but {cause}"))
 
 
-def _all(result: ToolResult) -> Iterator[str]:
+def texts_of(result: ToolResult) -> list[str]:
     """All the text of a result, in any spelling."""
-    yield result.content
+    texts = [result.content]
     if result.data is not result.content and result.data is not None:
-        yield repr(result.data)
+        texts.append(repr(result.data))
     if result.metadata or result.error:
-        yield repr((result.metadata, result.error))
+        texts.append(repr((result.metadata, result.error)))
     for file in result.attachments:
         if isinstance(file, File):
-            yield from (file.name or "", _text(file) if _may_be_text(file) else "")
+            texts += (file.name or "", _text(file) if _may_be_text(file) else "")
+    return texts
 
 
 def redacted_progress(tool: ToolDescriptor, call: Call, report: Progress) -> Progress:

@@ -10,7 +10,7 @@ from toolcrib._base.errors import FAULTS
 from toolcrib._base.features import part
 from toolcrib._catalog.source import Origin
 from toolcrib._context import Context, InnerCalls, Wanted
-from toolcrib._execute.resources.resource import User
+from toolcrib._execute.resources.resource import Resource, User
 from toolcrib._execute.runtime import Runtime
 
 
@@ -19,6 +19,7 @@ class TableServices:
         self.runtime, self.origin = runtime, origin
         self.shared = origin.sharing.shared
         self._user = User(origin.scope, origin.environment.scrub, is_async, *origin.sharing)
+        self._last: Resource | None = None
 
     def resource(self, wanted: Wanted) -> Any:
         while True:
@@ -28,8 +29,10 @@ class TableServices:
                 return found.value.result()
 
     async def aresource(self, wanted: Wanted) -> Any:
+        if (last := self._last) and last.is_still(wanted):
+            return last.held
         while True:
-            found = self.runtime.resources().get(self._user, wanted, awaited=True)
+            found = self._last = self.runtime.resources().get(self._user, wanted, awaited=True)
             if found.held is None and not found.value.done():
                 import asyncio
 

@@ -131,6 +131,7 @@ class TeamGate:
         self._views, self._headers = views, config[SERVE].state_from_headers
         self._groups, self._groups_claim = config[SERVE].groups, config[SERVE].oidc.groups_claim
         self._by_token = {digest(token): self._holder(each) for token, each in clients.items()}
+        self._anyone = _Member(Access(views.whole), {})
         self._reserved = {each.name for each in clients.values()}
         self._signed_in = lru_cache(_MOST_MEMBERS)(self._member_for)
         self._tokens: AccessTokens | None = None
@@ -157,7 +158,7 @@ class TeamGate:
     async def admit(self, request: Request) -> Access | Response:
         token = bearer(request.headers) if self.needs_token else ""
         try:
-            member = await self._member(request, token)
+            member = await self._member(request, token) if self.needs_token else self._anyone
         except _AuthenticatorFailed:
             return unauthorized("The request could not be authenticated.")
         except CannotCheck:
@@ -196,8 +197,6 @@ class TeamGate:
         return Access(view, key, copy_state, groups, why_no_tools, missing)
 
     async def _member(self, request: Request, token: str) -> _Member:
-        if not self.needs_token:
-            return _Member(Access(self._views.whole), {})
         caller = await _authenticate(self._authenticators, request)
         if caller is None:
             if member := self._by_token.get(digest(token)):

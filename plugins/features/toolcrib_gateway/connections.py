@@ -19,9 +19,11 @@ from toolcrib._base.values import MIB
 from toolcrib._execute.resources.running import SECONDS_TO_FINISH
 from toolcrib_gateway.http_protocol import LimitedProtocol
 from toolcrib_gateway.limits import SECONDS_OF_SILENCE, overloaded
+from toolcrib_network.batches import Batch
 
 _MOST_CONNECTIONS = 4000
 _AT_ONCE = 32  # connections accepted before others get a turn
+_TURNS_OF_A_CALL = 3  # of the loop: to read, to run and to write
 _SECONDS_UNREAD = 30
 # Longer than proxies keep a connection, or their requests would race with its closing.
 _SECONDS_BETWEEN_REQUESTS = 75
@@ -87,6 +89,7 @@ class LimitedServer(uvicorn.Server):
         self._open: set[_Connection] = set()
         self._idle: dict[_Connection, None] = {}  # longest idle first
         self._requests = 0
+        self._writes = Batch(_TURNS_OF_A_CALL)
         self.on_overload: Callable[[], object] = lambda: None
 
     async def _counted(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -144,6 +147,7 @@ class LimitedServer(uvicorn.Server):
         connection = _Connection(monotonic())
         state = {"connection": connection}  # uvicorn gives each request a copy
         protocol = LimitedProtocol(self.config, self.server_state, state)
+        protocol.writes = self._writes
         try:
             loop = asyncio.get_running_loop()
             connection.transport, _ = await loop.connect_accepted_socket(lambda: protocol, accepted)

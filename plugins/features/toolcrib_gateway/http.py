@@ -162,13 +162,15 @@ class HttpApp:
             changes.offer_on(self._server, self._look)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return
+        if scope["type"] == "http":
+            await self.answer(scope, receive, send)
+
+    def answer(self, scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """The application, for a server that brings only HTTP requests."""
         origins = self.entrance.origins
         if origins and not self._open_route(Request(scope)):
-            await self._with_cors(origins)(scope, receive, send)
-        else:
-            await self._answer(scope, receive, send)
+            return self._with_cors(origins)(scope, receive, send)
+        return self._answer(scope, receive, send)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from time import monotonic
-from typing import Any, cast
+from typing import cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from toolcrib_gateway.limits import HAS_ARRIVED
+from toolcrib_network.batches import Batch
 
 # Of a head, or of trailers, whose end has not come yet.
 _MOST_BYTES, _MOST_FIELDS = 64 * 1024, 200
@@ -23,12 +24,13 @@ class LimitedProtocol(HttpToolsProtocol):
     connection, which tells the client to send it again (RFC 9112, 9.3.2).
     """
 
+    writes: Batch  # the server's
     _unfinished = 0  # bytes since the last head, or the last piece of a body
     _is_pipelined = False
     answered_at: float | None = None  # None from the first byte of the next request
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _Joining(transport)))
+        super().connection_made(self.writes.joining(transport))
 
     def data_received(self, data: bytes) -> None:
         if self._is_pipelined:
@@ -89,33 +91,3 @@ class LimitedProtocol(HttpToolsProtocol):
     def _refuse(self, reason: str) -> None:
         self.logger.warning(reason)
         self.send_400_response(reason)
-
-
-class _Joining:
-    """A transport that sends together what it is given in one turn of the loop.
-
-    Uvicorn writes a response in parts, and each costs about as much as a call of a small tool.
-    """
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._loop = asyncio.get_running_loop()
-        self._parts: list[bytes] = []
-        self.is_closing = transport.is_closing
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
-
-    def write(self, data: bytes) -> None:
-        if not self._parts:
-            self._loop.call_soon(self._flush)
-        self._parts.append(data)
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self) -> None:
-        parts, self._parts = self._parts, []
-        if parts and not self._transport.is_closing():
-            self._transport.write(b"".join(parts))

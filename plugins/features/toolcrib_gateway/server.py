@@ -62,7 +62,7 @@ def serve_http(
         with _listen(*address) as listener:
             site.local = _local_address(address[0], listener.getsockname()[1])
             apply()
-            server = LimitedServer(site.app, listener, site.most_connections, site.stop)
+            server = LimitedServer(site.app.answer, listener, site.most_connections, site.stop)
             server.on_overload = partial(metrics.count_refusal, 503)
             # Otherwise a signal cuts every answer that is being streamed.
             AppStatus.disable_automatic_graceful_drain()  # type: ignore[no-untyped-call]

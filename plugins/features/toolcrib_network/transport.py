@@ -26,6 +26,7 @@ from yarl import URL
 
 from toolcrib._base.errors import ToolError
 from toolcrib_network import bodies
+from toolcrib_network.batches import Batch
 from toolcrib_network.messages import READS, HttpError, HttpRequest, HttpResponse
 from toolcrib_network.policy import NetworkPolicy
 from toolcrib_network.tls import Tls, named_bundle
@@ -206,16 +207,18 @@ class _Connector(aiohttp.TCPConnector):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._used: WeakSet[object] = WeakSet()
+        self._writes = Batch()
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         attempt = _attempt.get()
         if attempt.is_connected and not attempt.may_repeat:
             raise HttpError("the connection failed: its answer was cut short or garbled")
         connection = await super().connect(*args, **kwargs)
-        attempt.is_connected, is_kept = True, connection.protocol in self._used
-        attempt.may_repeat = is_kept and attempt.request.method in READS
-        if not is_kept:
-            self._used.add(connection.protocol)
+        protocol, attempt.is_connected = connection.protocol, True
+        attempt.may_repeat = (is_kept := protocol in self._used) and attempt.request.method in READS
+        if not is_kept and protocol is not None and protocol.transport:
+            self._used.add(protocol)
+            protocol.transport = self._writes.joining(protocol.transport)
         return connection
 
 

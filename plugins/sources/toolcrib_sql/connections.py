@@ -70,9 +70,8 @@ class Connection:
 
     def results(self) -> Awaitable[list[PGresult]]:
         """One for each command. Those after an error were skipped."""
-        self.pq.pipeline_sync()
-        if self.pq.flush():
-            self._loop.add_writer(self._socket, self._write)
+        # Sending wakes the server, which may take the processor from the other calls of this turn.
+        self._loop.call_soon(self._sync)
         self._results, self._received = [], 0
         self._waiter = self._loop.create_future()
         return self._waiter
@@ -110,6 +109,15 @@ class Connection:
         self.pq.finish()
         if self._waiter and not self._waiter.done():
             self._waiter.set_exception(error)
+
+    def _sync(self) -> None:
+        try:
+            if self.is_open:
+                self.pq.pipeline_sync()
+                if self.pq.flush():
+                    self._loop.add_writer(self._socket, self._write)
+        except psycopg.OperationalError:
+            self._fail(Lost())
 
     def _write(self) -> None:
         try:
@@ -174,6 +182,7 @@ class Connection:
                 raise ToolError("a tool cannot copy to or from its client")
             else:
                 self._results.append(result)
+                pq.get_result()  # the None that ends a command's results
 
 
 class Pool:
@@ -188,33 +197,34 @@ class Pool:
 
     async def use(self, work: Callable[..., Awaitable[T]], *args: object) -> T:
         """`work(connection, *args)`, which may raise `Lost` only if it has committed nothing."""
-        async with self._slots:
-            if self._idle:
+        await self._slots.acquire()
+        try:
+            while True:
+                is_kept = bool(self._idle)
+                connection = self._idle.pop() if is_kept else await self._connect()
                 try:
-                    return await self._lend(self._idle.pop(), work, args)
-                except Lost:  # the server has restarted, so the others are lost too
-                    self._drop_idle()
-            return await self._lend(await self._connect(), work, args)
+                    if not connection.is_set_up:
+                        await connection.set_up()
+                    return await work(connection, *args)
+                except (Lost, psycopg.OperationalError):
+                    if not is_kept:
+                        raise Lost from None
+                finally:
+                    self._take_back(connection)
+                self._drop_idle()  # the server has restarted, so the others are lost too
+        finally:
+            self._slots.release()
 
     async def close(self) -> None:
         self._is_closed = True
         self._drop_idle()
         await asyncio.gather(*self._stopping)
 
-    async def _lend(
-        self, connection: Connection, work: Callable[..., Awaitable[T]], args: tuple[object, ...]
-    ) -> T:
-        try:
-            if not connection.is_set_up:
-                await connection.set_up()
-            return await work(connection, *args)
-        except psycopg.OperationalError:
-            raise Lost from None
-        finally:
-            if connection.is_reusable and not self._is_closed:
-                self._idle.append(connection)
-            else:
-                self._drop(connection)
+    def _take_back(self, connection: Connection) -> None:
+        if connection.is_reusable and not self._is_closed:
+            self._idle.append(connection)
+        else:
+            self._drop(connection)
 
     async def _connect(self) -> Connection:
         try:

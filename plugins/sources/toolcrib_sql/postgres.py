@@ -17,7 +17,7 @@ from toolcrib_sql.database import MAX_BYTES, Drifted, Rejected, Rows, Shape, Sta
 from toolcrib_sql.postgres_types import TYPES, Type, encoded, schema_of
 from toolcrib_sql.scanning import as_cte, numbered, tokens
 
-_FAILED = ExecStatus.FATAL_ERROR.value
+_FAILED, _SKIPPED = ExecStatus.FATAL_ERROR.value, ExecStatus.PIPELINE_ABORTED.value
 _LONGEST_ERROR = 2000
 _MISTAKES = (b"42", b"3F", b"22", b"0A")  # the classes of error that a statement's text can cause
 _UNKNOWN = (
@@ -220,7 +220,7 @@ async def _attempt(
         connection.prepared.add(plan.name)
     result = results[3 + is_new]
     is_current = results[1].status != _FAILED and Signature.of(results[2]) == plan.signature
-    if is_current and not result.error_message and result.status != ExecStatus.PIPELINE_ABORTED:
+    if is_current and result.status not in (_FAILED, _SKIPPED):
         return result
     await connection.run(b"rollback")
     if is_current:

@@ -236,6 +236,7 @@ class Resources:
             self._withdraw(resource)
 
     def _withdraw(self, resource: Resource) -> None:
+        resource.is_on_offer = False
         others = [each for each in self._by_key.pop(resource.key, ()) if each is not resource]
         if others:
             self._by_key[resource.key] = others
@@ -257,6 +258,8 @@ class Resources:
         with self._lock:
             self._closed = True
             opened, self._opened = self._opened, []
+            for each in opened:
+                each.is_on_offer = False
         if self._sweeper is not None:
             self._sweeper.stopping.set()
         if self._shared_loop is not None:

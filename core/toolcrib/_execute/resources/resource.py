@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from toolcrib._base.log import log_fault
 from toolcrib._context import Context, Wanted
 from toolcrib._execute.resources.tenants import Tenant
-from toolcrib._execute.scheduling.waiter import Outcome, closed
+from toolcrib._execute.scheduling.waiter import Outcome, closed, running_loop
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -57,6 +57,7 @@ class Resource:
         wanted.context._openings += (self._read,)
         self._args = Likeness(wanted.args)  # keeps alive whatever the key knows by `id`
         self.owner = owner
+        self.is_on_offer = True  # to later calls
         self.is_retired = False  # it closes alone, and later ones stay open
         self.key = key
         self.factory = Likeness(wanted.factory)
@@ -98,6 +99,18 @@ class Resource:
             return False
         return self._state is None or self._state.matches(context.state)
 
+    def is_still(self, wanted: Wanted) -> bool:
+        """Whether it is open to all on this loop, and the very same objects ask for it again."""
+        return (
+            self.is_on_offer
+            and self.held is not None
+            and self.tenant is None
+            and wanted.per_caller is False
+            and wanted.factory is self.factory.value
+            and self._args.has_same_leaves(wanted.args)
+            and self.loop is running_loop()
+        )
+
     def failed_to_close(self, error: BaseException) -> None:
         log_fault("a resource failed to close", error, self.user.scrub)
 
@@ -110,16 +123,22 @@ def tenant_of(context: Context) -> Tenant:
 class Likeness:
     """A value, and what it held when it was seen. It keeps alive all that it knows by `id`."""
 
-    __slots__ = ("_parts", "_value", "kind")
+    __slots__ = ("_leaves", "_parts", "kind", "value")
 
     def __init__(self, value: Any, depth: int = _DEPTH) -> None:
-        self._value = value
+        self.value = value
         self.kind, parts = _take_apart(value) if depth else (_leaf(value), [])
         self._parts = [Likeness(part, depth - 1) for part in parts]
+        is_flat = not any(isinstance(part, (list, tuple, *_COMPOSITE)) for part in parts)
+        self._leaves = [*map(id, parts)] if is_flat else None
+
+    def has_same_leaves(self, values: tuple[Any, ...]) -> bool:
+        """Whether it held these very objects, none of which is known by what it holds."""
+        return self._leaves == [*map(id, values)]
 
     def matches(self, value: Any, depth: int = _DEPTH) -> bool:
         """An object is itself even after a change: a factory may well write to what it holds."""
-        if value is self._value:
+        if value is self.value:
             return True
         kind, parts = _take_apart(value) if depth else (_leaf(value), [])
         return (

@@ -63,7 +63,9 @@ def run(tool: BoundTool) -> Step:
                 value = await _run_elsewhere(tool, call, context, timeout)
             elif context is not None and live.is_async:
                 with call.slot, Running(tool.descriptor, context):
-                    value = await finished(live.handler(**keywords))
+                    value = live.handler(**keywords)
+                    value = await value if type(value) is CoroutineType else value
+                    value = value if type(value) in _FINAL else await finished(value)
             elif context is not None:
                 with Running(tool.descriptor, context):
                     value = collected(live.handler(**keywords))

@@ -53,8 +53,10 @@ def redact(tool: BoundTool, proceed: Step) -> Step:
 
     async def step(call: Call) -> ToolResult:
         result = await proceed(call)
-        if not (has_rules or credentials_of(descriptor, call)):
-            return result
+        if not has_rules:
+            known = credentials_of(descriptor, call)
+            if not (known and known.may_be_in("\n".join(_redacting().texts_of(result)))):
+                return result
         clean: ToolResult = await _redacting().redacted(descriptor, call, result)
         return clean
 
