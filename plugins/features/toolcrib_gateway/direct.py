@@ -95,7 +95,7 @@ def read_call(
     is_modern = revision in MODERN_PROTOCOL_VERSIONS
     if is_modern and _contradicts_headers(request, params, access):
         return None
-    answer = Answer(request.receive, send, is_modern)
+    answer = Answer(request, send, is_modern)
     id = None if is_modern else headers.get(_SESSION)
     session = None if id is None else Session(access, id.decode("latin-1"), questions)
     token = progress_token_from_params(sent) if "_meta" in sent else None

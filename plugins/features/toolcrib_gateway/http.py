@@ -30,7 +30,7 @@ from toolcrib_gateway.open_routes import OpenRoute, Site
 from toolcrib_gateway.protocol import LISTEN, Changes, make_server
 from toolcrib_gateway.questions import answers_question
 from toolcrib_gateway.reading import CALL
-from toolcrib_gateway.responses import Answer
+from toolcrib_gateway.responses import SEND_WHOLE, Answer
 from toolcrib_gateway.sessions import Questions, Session, session_of, watched
 
 MOST_CALLS = 1000
@@ -169,6 +169,7 @@ class HttpApp:
         """The application, for a server that brings only HTTP requests."""
         origins = self.entrance.origins
         if origins and not self._open_route(Request(scope)):
+            scope[SEND_WHOLE] = None
             return self._with_cors(origins)(scope, receive, send)
         return self._answer(scope, receive, send)
 
@@ -247,7 +248,7 @@ class HttpApp:
         self.listeners += 1
         try:
             if is_stream:
-                return await self._stream_changes(self._changes, Answer(request.receive, send))
+                return await self._stream_changes(self._changes, Answer(request, send))
             return await self._leave_to_sdk(_replaying(request, body), send, message, session)
         finally:
             self.listeners -= 1

@@ -11,10 +11,12 @@ from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from toolcrib_gateway.limits import HAS_ARRIVED
+from toolcrib_gateway.responses import SEND_WHOLE
 from toolcrib_network.batches import Batch
 
 # Of a head, or of trailers, whose end has not come yet.
 _MOST_BYTES, _MOST_FIELDS = 64 * 1024, 200
+_WHOLE = b"HTTP/1.1 200 OK\r\n%scontent-type: %s\r\ncontent-length: %d\r\n\r\n%s"
 
 
 class LimitedProtocol(HttpToolsProtocol):
@@ -66,13 +68,28 @@ class LimitedProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
-            cast(Scope, self.scope)[HAS_ARRIVED] = True
+            scope = cast(Scope, self.scope)
+            scope[HAS_ARRIVED] = True
+            scope.setdefault(SEND_WHOLE, self._send_whole)
             super().on_message_complete()
 
     def on_response_complete(self) -> None:
         """The server's sweep closes idle connections. Uvicorn would make a timer for each."""
         self.answered_at = monotonic()
         self.flow.resume_reading()
+
+    def _send_whole(self, media_type: bytes, body: bytes) -> bool:
+        """Answer with 200 in one step. False if uvicorn must see to the connection as it sends."""
+        cycle = self.cycle
+        is_plain = cycle.keep_alive and not (cycle.disconnected or cycle.response_started)
+        if self.flow.write_paused or not is_plain:
+            return False
+        fields = b"".join([b"%s: %s\r\n" % each for each in cycle.default_headers])
+        self.transport.write(_WHOLE % (fields, media_type, len(body), body))
+        cycle.response_started = cycle.response_complete = True
+        cycle.message_event.set()
+        self.on_response_complete()
+        return True
 
     def _decline_upgrade(self, rest: bytes) -> None:
         """Read the request again without its offer, or the parser would skip its body.

@@ -9,10 +9,13 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic_core import to_json
-from starlette.types import Receive, Send
+from starlette.requests import Request
+from starlette.types import Send
 
 from toolcrib_gateway.cancelling import Cancellable
 
+# In a request's scope, what sends a whole answer at once, if no middleware must see that.
+SEND_WHOLE = "toolcrib.send_whole"
 _SECONDS_UNWATCHED = 0.02  # most calls end sooner, and so need no task to watch their client
 _SECONDS_BETWEEN_PINGS = 15  # or a proxy would close a connection that seems idle
 _CLIENT_MAY_HAVE_GONE = suppress(OSError)
@@ -26,8 +29,8 @@ class Answer(Cancellable):
     With `prefers_json`, it becomes a stream only if something must be sent before the result.
     """
 
-    def __init__(self, receive: Receive, send: Send, prefers_json: bool = False) -> None:
-        self._receive, self._send, self._prefers_json = receive, send, prefers_json
+    def __init__(self, request: Request, send: Send, prefers_json: bool = False) -> None:
+        self._request, self._send, self._prefers_json = request, send, prefers_json
         self._tasks: list[asyncio.Task[None]] = []
         self._is_stream = self._is_over = False
 
@@ -52,7 +55,7 @@ class Answer(Cancellable):
         self._tasks += map(asyncio.create_task, (self._await_disconnect(), self._keep_pinging()))
 
     async def _await_disconnect(self) -> None:
-        while (await self._receive())["type"] != "http.disconnect":
+        while (await self._request.receive())["type"] != "http.disconnect":
             pass
         self.cancel()
 
@@ -78,6 +81,8 @@ class Answer(Cancellable):
             return
         self._is_over = True
         kind, body = (_JSON, _json(message)) if self._prefers_json else (_EVENTS, _event(message))
+        if (send_whole := self._request.scope.get(SEND_WHOLE)) and send_whole(kind[1], body):
+            return
         headers = [kind, (b"content-length", b"%d" % len(body))]
         with _CLIENT_MAY_HAVE_GONE:
             await self._send({"type": "http.response.start", "status": 200, "headers": headers})
