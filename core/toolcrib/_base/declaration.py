@@ -1,6 +1,6 @@
 """What an author declared about one tool: data alone, with no code in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 from toolcrib._base.frozen import EMPTY, FrozenJson
@@ -70,12 +70,12 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def as_json(declared: Declaration) -> dict[str, Any]:
+def as_json(declared: Declaration, names: Iterable[str] = FIELDS) -> dict[str, Any]:
     """Its fields as plain data, without those that are at their default."""
     stored = {}
-    for name, traits in FIELDS.items():
+    for name in names:
         value = getattr(declared, name)
-        if traits.is_required or value != Declaration._field_defaults[name]:
+        if FIELDS[name].is_required or value != Declaration._field_defaults[name]:
             plain = list(value) if type(value) is tuple else value
             stored[name] = plain.thaw() if isinstance(plain, FrozenJson) else plain
     return stored

@@ -180,7 +180,7 @@ class ToolDescriptor:
     @property
     def _conditions(self) -> list[Condition]:
         """Each of its `[rules]` once, although one may be tried for several of its names."""
-        each_once = {each._replace(tool=()): each for each in self._rules.conditions}
+        each_once = {e._replace(tool=()) if e.tool else e: e for e in self._rules.conditions}
         return list(each_once.values())
 
     @property

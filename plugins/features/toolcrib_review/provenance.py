@@ -22,7 +22,7 @@ from toolcrib._config.layer import toml_key
 from toolcrib._config.record import Key, Record, Table, Tables
 from toolcrib._config.rules import CALL_RULES, Narrowing, Rule, Rules
 from toolcrib._schema.edit import parameter_schemas
-from toolcrib._schema.refs import expand
+from toolcrib._schema.refs import thaw_expanded
 from toolcrib_review import change
 from toolcrib_review.review import Entry, features_say
 
@@ -117,8 +117,9 @@ def _risks(config: Config, entry: Entry, tool: ToolDescriptor) -> Iterator[Fact]
 
 def authors_facts(tool: ToolDescriptor) -> dict[str, Any]:
     """The fields of its declaration that are shown as they are, where it has them."""
-    plain = as_json(tool._declared) | {"examples": tool._examples or None}
-    return {key: value for key, value in plain.items() if FIELDS[key].change and value is not None}
+    shown_as_is = (name for name, traits in FIELDS.items() if traits.change)
+    plain = as_json(tool._declared, shown_as_is) | {"examples": tool._examples or None}
+    return {key: value for key, value in plain.items() if value is not None}
 
 
 def stated(config: Config, keys: KeyPath, table: Record) -> Iterator[tuple[KeyPath, list[Claim]]]:
@@ -248,7 +249,7 @@ def _parameters(config: Config, entry: Entry, tool: ToolDescriptor) -> Iterator[
     for name, value in tool._rules.pin.thaw().items():  # with `${NAME}`, and not its value
         yield _merged(toml_key(("pin", name)), shown(value), _said(config, entry, "pin", name))
     named = {name: None for _, table in entry.selected.matches for name in table.params}
-    declared = expand(entry.declared.parameters.thaw()) if named else {}
+    declared = thaw_expanded(entry.declared.parameters) if named else {}
     known = parameter_schemas(declared)
     for name in filter(known.__contains__, named):  # a pattern may name another tool's parameter
         yield from _parameter(config, entry, tool, name, name in declared.get("required", ()))
@@ -258,7 +259,9 @@ def _parameter(
     config: Config, entry: Entry, tool: ToolDescriptor, name: str, was_required: bool
 ) -> Iterator[Fact]:
     """What the file says of one parameter, and what follows for a call that leaves it out."""
-    said = {key: _said(config, entry, "params", name, key) for key in ParamTable._fields}
+    written = {key for _, table in entry.selected.matches for key in table.params.get(name, ())}
+    keys = filter({*written, "default"}.__contains__, ParamTable._fields)
+    said = {key: _said(config, entry, "params", name, key) for key in keys}
     label = toml_key(("params", name))
     narrowing = next((n for n in tool._rules.params if n.parameter == name), Narrowing(name))
     is_fixed = narrowing.source is not None or name in tool._rules.pin.thaw()

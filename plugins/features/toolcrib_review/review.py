@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -85,13 +86,21 @@ class Review:
 
 def features_say(hook: str, *arguments: object) -> Iterator[Any]:
     """What each feature that is there adds to a review, whether or not the file uses it."""
-    for package in (name for name, adds in FEATURES.items() if hook in adds.get("hooks", ())):
-        try:
-            import_module(package)
-        except ModuleNotFoundError:
-            continue
-        for _, function in feature_hooks(hook, [package]):
-            yield from function(*arguments)
+    for function in _hooks(hook):
+        yield from function(*arguments)
+
+
+@cache
+def _hooks(hook: str) -> list[Callable[..., Any]]:
+    present = [name for name, adds in FEATURES.items() if hook in adds.get("hooks", ())]
+    return [function for _, function in feature_hooks(hook, [*filter(_is_there, present)])]
+
+
+def _is_there(package: str) -> bool:
+    try:
+        return bool(import_module(package))
+    except ModuleNotFoundError:
+        return False
 
 
 class Companion(NamedTuple):

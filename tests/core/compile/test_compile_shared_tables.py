@@ -96,3 +96,13 @@ def test_a_damaged_schema_is_refused_after_a_sound_one_of_its_kind(tmp_path):
     (tmp_path / "tools.lock").write_text(json.dumps(lock))
     with pytest.raises(toolcrib.CompileError, match='tool "t1": its schema'):
         loaded(tmp_path, ["*"], {"max_length": 3})
+
+
+@pytest.mark.parametrize("damage", ['"minimum": "1"', '"pattern": "("', '"$dynamicRef": "#gone"'])
+def test_no_limit_is_set_in_a_damaged_schema_that_is_like_a_sound_one(tmp_path, damage):
+    note = {"note": {"type": "string"}}
+    locked(tmp_path, [{"properties": note | {"other": {"minimum": n}}} for n in (1, 2)])
+    lock = tmp_path / "tools.lock"
+    lock.write_text(lock.read_text().replace('"minimum": 2', damage))
+    with pytest.raises(toolcrib.CompileError, match='tool "t1": its schema '):
+        loaded(tmp_path, ["*"], {"max_length": 3})

@@ -264,3 +264,22 @@ def test_an_executor_left_open_closes_at_exit(project):
         """,
     )
     assert (done.stdout, done.stderr) == ("closed\n", "")
+
+
+def test_an_argument_that_has_changed_since_the_last_call_gives_another_resource(serve):
+    hosts = ["a"]
+
+    @asynccontextmanager
+    async def connect(names):
+        yield "+".join(names)
+
+    async def use(ctx: Context):
+        return await ctx.aresource(connect, hosts)
+
+    async def main():
+        executor = serve(use)
+        before = [(await executor.acall("use")).content for _ in range(2)]
+        hosts.append("b")
+        return [*before, (await executor.acall("use")).content]
+
+    assert asyncio.run(main()) == ["a", "a", "a+b"]
