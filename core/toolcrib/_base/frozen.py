@@ -21,7 +21,7 @@ class FrozenJson:
 
     def may_hold(self, text: str) -> bool:
         """False if this text is in no key and no string. It is far cheaper than a walk."""
-        return text.encode() in self._bytes
+        return self._bytes.find(text.encode()) >= 0
 
     def is_surely_within(self, size: int, objects: int) -> bool:
         """True only if it takes fewer bytes than `size`, and has fewer objects than `objects`."""

@@ -79,7 +79,9 @@ class ToolDescriptor:
 
     def _replace(self, **changes: Any) -> ToolDescriptor:
         copy = object.__new__(type(self))
-        copy.__setstate__(self.__getstate__() | changes)
+        for set_field, value in zip(_SETTERS.values(), _values_of(self), strict=False):
+            set_field(copy, value)
+        copy.__setstate__(changes)
         return copy
 
     def __eq__(self, other: object) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable
-from itertools import filterfalse
+from functools import lru_cache
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 from toolcrib._base.environment import references
@@ -93,7 +94,6 @@ class _Outcome(NamedTuple):
     required: list[str]
     rules: Rules
     needs_validity: bool  # limits are set only in a schema that is sound as a whole
-    cleared: set[str]  # other parameters, whose names are known to be no near miss
 
 
 class SharedTables:
@@ -112,6 +112,7 @@ class SharedTables:
         self._is_local = not any(table.pin for _, table in tool.matches) and not any(
             own.name or own.from_ for _, own in tables
         )
+        self._stems = set(map(_stem, self._names))
         self._confines = any(own.within or own.pattern for _, own in tables)
         self._outcomes: dict[FrozenJson, _Outcome] = {}
 
@@ -138,12 +139,10 @@ class SharedTables:
                     [name for name in names if name in shown.get("required", ())],
                     rules,
                     not self._limited.isdisjoint(names),
-                    {*names, *self._harmless(properties)},
                 )
             return parameters, rules
-        if new := [name for name in properties if name not in outcome.cleared]:
-            _check_near_misses(config, tool, {n: properties[n] for n in (*names, *new)}, names)
-            outcome.cleared.update(() if config.problems else self._harmless(new))
+        if self._may_miss(properties, names):
+            _check_near_misses(config, tool, properties, names)
         for name, own in outcome.properties.items():
             words = {"description": properties[name]["description"]} if name in worded else None
             properties[name] = own | words if words else own
@@ -153,9 +152,15 @@ class SharedTables:
             del schema["required"]
         return FrozenJson(schema), outcome.rules
 
-    def _harmless(self, names: Iterable[str]) -> Iterable[str]:
-        """Of names that are no near miss in one tool, those that are none whatever their schema."""
-        return filterfalse(_PATH.search, names) if self._confines else names
+    def _may_miss(self, properties: Schema, names: list[str]) -> bool:
+        """False if no other parameter of a tool that has these `names` can be a near miss."""
+        others = properties.keys() - names
+        absent = () if names == self._names else {*self._names} - {*names}
+        return (
+            not self._stems.isdisjoint(map(_stem, others))
+            or (self._confines and any(map(_PATH.search, others)))
+            or any(starmap(_is_near, product(absent, others)))
+        )
 
 
 def _has_words(schema: Schema | bool) -> bool:
@@ -226,6 +231,12 @@ def _is_path(name: str, schema: Schema | bool, has_confined: bool) -> bool:
     return "enum" not in node and node.get("type") not in ("boolean", "integer", "number")
 
 
+@lru_cache(16_384)
+def _is_near(name: str, other: str) -> bool:
+    return bool(nearest(name, [other], 0.8))
+
+
+@lru_cache(16_384)
 def _stem(name: str) -> str:
     """The same for `file_path`, `filePath` and `file_paths`."""
     return name.lower().replace("_", "").replace("-", "").removesuffix("s")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from toolcrib._base.values import KeyPath
 from toolcrib._catalog.descriptor import ToolDescriptor
@@ -23,9 +24,11 @@ from toolcrib_review.change import (
     shown,
     unclear,
 )
-from toolcrib_review.diff.side import Side
 from toolcrib_review.diff.surroundings import table_changes
 from toolcrib_review.provenance import Fact, claim_at, settled, written_at
+
+if TYPE_CHECKING:
+    from toolcrib_review.diff.side import Side
 
 
 def facts(config: Config, tool: ToolDescriptor) -> Iterator[Fact]:

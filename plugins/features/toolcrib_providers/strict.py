@@ -102,7 +102,7 @@ class Stricter:
                     strict[keyword] = node[keyword]
                 else:
                     lost.append((keyword, node[keyword]))
-        self.described += ((path, keyword) for keyword, _ in lost)
+        self.described += [(path, keyword) for keyword, _ in lost]
         if not self._has_words:
             return strict
         if node.get("default") is not None:

@@ -34,13 +34,14 @@ def alike(texts: Sequence[str]) -> list[list[int]]:
     """
     every = [_stems(text) for text in texts]
     frequency = Counter(word for words in every for word in set(words))
+    rank = {word: (count, word) for word, count in frequency.items()}
     groups: dict[tuple[str, ...], list[int]] = {}  # by the words of the first
     leaders: dict[str, list[tuple[str, ...]]] = defaultdict(list)
     for position, words in enumerate(every):
         if not words:
             continue
         # Two texts that differ in few words must share one of their rarest.
-        distinct = sorted(set(words), key=lambda word: (frequency[word], word))
+        distinct = sorted(set(words), key=rank.__getitem__)
         rare = distinct[: int(len(words) * 2 * (1 - _ALIKE) / (2 - _ALIKE)) + 1]
         candidates = {each: None for word in rare for each in leaders[word][-_MOST_CANDIDATES:]}
         leader = words if words in groups else _first_alike(words, list(candidates))
@@ -54,7 +55,7 @@ def alike(texts: Sequence[str]) -> list[list[int]]:
 def _stems(text: str) -> tuple[str, ...]:
     """Without what tells no two tools apart: case, punctuation, articles and a final s."""
     words = _WORD.findall(text[: _LONGEST * 20].casefold())
-    return tuple(word.removesuffix("s") for word in words if word not in _ARTICLES)[:_LONGEST]
+    return tuple([word.removesuffix("s") for word in words if word not in _ARTICLES][:_LONGEST])
 
 
 def _first_alike(words: tuple[str, ...], candidates: list[tuple[str, ...]]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -77,16 +78,21 @@ def verify(
     when: str, declared: FrozenJson, names: tuple[tuple[str, str], ...], is_amount: bool = False
 ) -> Reading:
     """`check`, for many tools. Those that agree on the parameters it names are checked once."""
-    schema, renamed = declared.thaw(), dict(names)
+    schema, renamed, words = declared.thaw(), dict(names), _words(when)
     with suppress(BadCondition, AttributeError):  # only the whole schema gives the best advice
         if schema.keys() <= _PLAIN and not schema.get("additionalProperties"):
             named = {
                 name: {k: v for k, v in of.items() if k != "description"}
                 for name, of in schema.get("properties", {}).items()
-                if renamed.get(name, name) in when
+                if (own := renamed.get(name, name)) in when and (own in words or not own.isalpha())
             }
             return check(when, FrozenJson({"properties": named}), names, is_amount)
     return check(when, declared, names, is_amount)
+
+
+@lru_cache(maxsize=256)
+def _words(when: str) -> set[str]:
+    return set(re.findall(r"\w+", when))
 
 
 class _Variable(NamedTuple):
