@@ -174,14 +174,13 @@ def read_calls(format: str | Format, reply: Any, find: Find) -> list[ToolRequest
     return as_format(format)._read(reply, find)
 
 
-def write_results(format: str | Format, answers: Sequence[Answer], reply: Any = None) -> list[Json]:
+def write_results(format: Format, answers: Sequence[Answer], reply: Any = None) -> list[Json]:
     """The provider's messages for the calls of a reply."""
-    found = as_format(format)
     answers = [
         a._replace(result=with_files_capped(a.result, a.ran)) if a.result.attachments else a
         for a in answers
     ]
-    return found._write(answers, reply) if answers else []
+    return format._write(answers, reply) if answers else []
 
 
 def with_files_capped(result: ToolResult, tool: ToolDescriptor | None) -> ToolResult:

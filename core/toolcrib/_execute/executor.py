@@ -245,7 +245,7 @@ class Executor:
         calls: Sequence[ToolRequest],
         results: Sequence[ToolResult],
     ) -> list[Any]:
-        from toolcrib._catalog.formats import Answer, write_results
+        from toolcrib._catalog.formats import Answer, as_format, write_results
 
         if len(calls) != len(results):
             raise ValueError(
@@ -255,7 +255,7 @@ class Executor:
             Answer(call, result, self._catalog.get(call.name), self._tool_behind(call))
             for call, result in zip(calls, results, strict=True)
         ]
-        return write_results(format, answers, message)
+        return write_results(as_format(format), answers, message)
 
     def _tool_behind(self, call: ToolRequest) -> ToolDescriptor | None:
         """The tool that a call runs. In a mode, that may be one that the call names."""

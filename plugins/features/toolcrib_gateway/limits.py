@@ -58,7 +58,8 @@ class Upload:
         """The whole body. Raises `Refused`."""
         is_here = HAS_ARRIVED in self._request.scope
         body = _piece(await self._request.receive()) if is_here else await self._all()
-        self._make_room(len(body), _count_values(body))
+        if len(body) * _BYTES_OF_A_VALUE > _ALWAYS_FITS:
+            self._make_room(len(body), _count_values(body))
         return body
 
     async def _all(self) -> bytes:
@@ -101,8 +102,6 @@ def _piece(message: Message) -> bytes:
 
 
 def _count_values(body: bytes) -> int:
-    """About how many values a body of JSON holds, without parsing it. A small one counts as 0."""
-    if len(body) * _BYTES_OF_A_VALUE <= _ALWAYS_FITS:
-        return 0
+    """About how many values a body of JSON holds, without parsing it."""
     pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 2 * _MOST_VALUES)
     return sum(map(b"".join(pieces[::2]).count, (b",", b"[", b"{")))

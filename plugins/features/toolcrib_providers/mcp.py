@@ -167,6 +167,8 @@ class Mcp(Provider):
 
     def fitted(self, answer: Answer, reply: Any) -> ToolResult:
         promised = answer.listed if answer.listed and _has_promise(answer.listed) else None
+        if not (promised or answer.result.metadata or isinstance(answer.result.data, dict)):
+            return answer.result  # only its text and attachments are sent
         return self._for_client(answer.result, promised, answer.ran)
 
     @cached_property

@@ -41,10 +41,9 @@ class Signature(NamedTuple):
 
     @classmethod
     def of(cls, described: PGresult) -> "Signature":
-        return cls(
-            [described.param_type(n) for n in range(described.nparams)],
-            [(described.fname(n), described.ftype(n)) for n in range(described.nfields)],
-        )
+        params, columns = range(described.nparams), range(described.nfields)
+        names, types = map(described.fname, columns), map(described.ftype, columns)
+        return cls([*map(described.param_type, params)], [*zip(names, types, strict=True)])
 
     @property
     def keys(self) -> list[str]:
