@@ -139,14 +139,10 @@ def _check_shape(lock: Lock) -> None:
             if "examples" in tool and {*map(type, tool["examples"])} - {dict}:
                 raise ValueError(f"the examples of tool {quote(tool['name'])} are no arguments")
             if "icons" in tool:
-                _check_icons(tool)
+                from toolcrib._base.icons import flaw_in_icons
 
-
-def _check_icons(tool: dict[str, Any]) -> None:
-    from toolcrib._base.icons import flaw_in_icons
-
-    if flaw := flaw_in_icons(tool["icons"]):
-        raise ValueError(f"in tool {quote(tool['name'])}, {flaw}")
+                if flaw := flaw_in_icons(tool["icons"]):
+                    raise ValueError(f"in tool {quote(tool['name'])}, {flaw}")
 
 
 def _check(record: Any, shape: tuple[dict[str, Any], set[str]], where: str) -> None:
