@@ -10,7 +10,7 @@ from measuring import TOOLCRIB, Report, probe, public_data, run, table
 
 from servers import LEGACY, serving, toolcrib
 
-TOOLS, FEW, MANY, ROWS, ROUNDS = 1000, 500, 5000, 20_000, 2
+TOOLS, FEW, MANY, ROWS, ROUNDS = 1000, 500, 5000, 20_000, 4
 COMMANDS = ["lock --check", "check", "report", "search files", "call tool_0 memo=hello"]
 
 PLUGIN = """

@@ -9,7 +9,7 @@ from servers import Call, race, serving, toolbox, toolcrib
 sys.path.append(str(HERE.parent))
 from support.postgres import PASSWORD, running_postgres
 
-ROUNDS = 3
+ROUNDS = 9
 ORDERS = """
 create table orders (id int primary key, customer text, total numeric(10, 2), placed timestamptz);
 insert into orders
