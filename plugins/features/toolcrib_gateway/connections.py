@@ -162,12 +162,16 @@ class LimitedServer(uvicorn.Server):
     def _drop_an_idle_one(self) -> None:
         while self._idle:
             connection = next(iter(self._idle))
-            is_open = connection.protocol in self.server_state.connections
-            if is_open and connection.is_new and not connection.transport.is_closing():
-                connection.transport.write(_NO_ROOM)
-                connection.transport.close()  # uvloop would send nothing before an abort
-            self._drop(connection)
-            if is_open:
+            protocol = connection.protocol
+            if protocol not in self.server_state.connections:
+                self._drop(connection)
+            elif protocol.cycle and not protocol.cycle.response_complete:
+                del self._idle[connection]  # a request has just come
+            else:
+                if connection.is_new:
+                    protocol.transport.write(_NO_ROOM)
+                protocol.transport.close()  # which sends what an abort would drop
+                self._drop(connection)
                 return
 
     def _drop(self, connection: _Connection) -> None:

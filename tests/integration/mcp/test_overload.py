@@ -1,5 +1,6 @@
 """`serve --http` under more than it can take: a quick 503, bounded memory, and `/health`."""
 
+import asyncio
 import resource
 import select
 import socket
@@ -21,6 +22,16 @@ from toolcrib import tool
 def big() -> str:
     """More than the system's buffers hold."""
     return "x" * 20_000_000
+'''
+NOTING = '''
+from toolcrib import tool
+
+@tool(read_only=True)
+async def note(file: str, number: int) -> str:
+    """Note that it ran."""
+    with open(file, "a") as notes:
+        print(number, file=notes)
+    return f"noted {number}."
 '''
 IMPATIENT = """
 from toolcrib_gateway import connections
@@ -148,3 +159,38 @@ def test_a_body_counts_by_its_values_too(project):
         assert post(served.url, "echo", {"text": [{}] * 3_000_000}).status == 413
         assert server.memory_info().rss - before < 100 * MIB
         assert post(served.url, "echo", {"text": '\\",[{' * 1_000_000}).status == 200
+
+
+def test_making_room_for_a_connection_costs_no_call_its_answer(project, tmp_path):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    project.write("noting.py", NOTING)
+    furnish(project, '[plugins.noting]\nmodule = "noting.py"\n')
+    numbers, answers, cuts, file = iter(range(6000)), set(), [], tmp_path / "ran"
+
+    async def keep_calling(port):
+        writer = None
+        for number in numbers:
+            try:
+                if writer is None:
+                    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+                writer.write(raw("note", {"file": str(file), "number": number}))
+                await reader.readuntil(b"HTTP/1.1 ")
+                if await reader.readexactly(3) != b"200":
+                    raise EOFError
+                await reader.readuntil(b"noted %d." % number)
+                answers.add(number)
+            except (OSError, EOFError):
+                cuts.append(number)
+                writer = writer and writer.close()
+        if writer:
+            writer.close()
+
+    async def crowd(port):
+        await asyncio.gather(*(keep_calling(port) for _ in range(200)))
+
+    with on_http(project, preexec_fn=few_files) as served:
+        asyncio.run(crowd(served.port))
+    assert cuts and answers
+    assert {*map(int, file.read_text().split())} == answers
