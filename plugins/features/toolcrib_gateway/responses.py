@@ -18,6 +18,8 @@ from toolcrib_gateway.cancelling import Cancellable
 SEND_WHOLE = "toolcrib.send_whole"
 _SECONDS_UNWATCHED = 0.02  # most calls end sooner, and so need no task to watch their client
 _SECONDS_BETWEEN_PINGS = 15  # or a proxy would close a connection that seems idle
+_EVENT = b"event: message\r\ndata: %s\r\n\r\n"
+_LONGEST_EVENT = 1_000_000  # the Python SDK's client refuses one over 1 MiB
 _CLIENT_MAY_HAVE_GONE = suppress(OSError)
 _JSON, _EVENTS = (b"content-type", b"application/json"), (b"content-type", b"text/event-stream")
 _STREAM = [_EVENTS, (b"cache-control", b"no-cache, no-transform"), (b"x-accel-buffering", b"no")]
@@ -80,7 +82,9 @@ class Answer(Cancellable):
             await self._write(_event(message) if message else b"", is_last=True)
             return
         self._is_over = True
-        kind, body = (_JSON, _json(message)) if self._prefers_json else (_EVENTS, _event(message))
+        kind, body = _JSON, _json(message)
+        if not self._prefers_json and len(body) < _LONGEST_EVENT:
+            kind, body = _EVENTS, _EVENT % body
         if (send_whole := self._request.scope.get(SEND_WHOLE)) and send_whole(kind[1], body):
             return
         headers = [kind, (b"content-length", b"%d" % len(body))]
@@ -129,4 +133,4 @@ def _json(message: dict[str, Any]) -> bytes:
 
 
 def _event(message: dict[str, Any]) -> bytes:
-    return b"event: message\r\ndata: %s\r\n\r\n" % _json(message)
+    return _EVENT % _json(message)

@@ -1,10 +1,11 @@
 """A call over HTTP that bypasses the SDK's sessions is answered as the SDK would answer it."""
 
+import asyncio
 import json
 
 import pytest
 
-from integration.mcp.serving import LEGACY, MODERN, call_message, furnish, on_http, request
+from integration.mcp.serving import LEGACY, MODERN, call_message, client, furnish, on_http, request
 
 BY_THE_SDK = """
 import toolcrib_gateway.http
@@ -16,6 +17,14 @@ toolcrib_gateway.http.read_call = lambda *arguments: None
 @tool(read_only=True)
 def unused() -> None:
     "Make this module a plugin."
+"""
+LONG = """
+from toolcrib import tool
+
+@tool(read_only=True)
+async def long(length: int):
+    "Give a long text."
+    return "x" * length
 """
 OWN = "io.modelcontextprotocol/"
 ABSENT = object()
@@ -86,3 +95,16 @@ def test_each_request_gets_the_answer_of_the_sdk(project, revision):
                 assert outcome(request(direct.url, body, headers)) == expected, (body, headers)
             statuses.add(expected[0])
     assert statuses >= {200, 400, 406}
+
+
+def test_the_sdks_older_client_gets_an_answer_that_is_too_long_for_an_event(project):
+    project.write("long.py", LONG)
+    furnish(project, '[plugins.long]\nmodule = "long.py"\nmax_output = 3_000_000\n')
+
+    async def ask(url):
+        async with client(url, LEGACY) as session:
+            await session.call_tool("long", {"length": 1})  # the first call loads the plugin
+            return await session.call_tool("long", {"length": 2_000_000})
+
+    with on_http(project) as served:
+        assert len(asyncio.run(ask(served.url)).content[0].text) == 2_000_000
