@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import marshal
 import re
 from abc import abstractmethod
 from collections import Counter
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolcrib._base.collector import collector_paused
 from toolcrib._base.errors import CompileError
+from toolcrib._base.frozen import FrozenJson
 from toolcrib._base.text import quote
 from toolcrib._catalog.descriptor import ToolDescriptor
 from toolcrib._catalog.formats import (
@@ -189,7 +189,7 @@ class Exporter:
         counts = memo.get((format, "counts")) if self._shared else None
         exceeded = counts and self._exceeded(counts)
         if kept := memo.get((format, is_strict, exceeded)):
-            entry: Json = marshal.loads(kept[0])
+            entry: Json = kept[0].thaw()
             self.notes += kept[1]
         else:
             first = len(self.notes)
@@ -197,7 +197,7 @@ class Exporter:
             counts = memo.get((format, "counts")) if self._shared else None
             exceeded = counts and self._exceeded(counts)
             with _IF_FREEZABLE:
-                memo[format, is_strict, exceeded] = marshal.dumps(entry), tuple(self.notes[first:])
+                memo[format, is_strict, exceeded] = FrozenJson(entry), tuple(self.notes[first:])
         if counts and not exceeded:
             self._spent.update(counts)
         return entry
