@@ -46,8 +46,8 @@ class Drifted(ToolError):
 
     def __init__(self) -> None:
         super().__init__(
-            "the database's tables have changed since the catalogue was made; "
-            "the operator must review that and run `toolcrib lock`",
+            "the database's tables have changed since the catalogue was made, so this call "
+            "changed nothing; the operator must review that and run `toolcrib lock`",
             kind="drifted",
         )
 
