@@ -57,6 +57,7 @@ class Connection:
         self._waiter: asyncio.Future[list[PGresult]] | None = None
         self._results: list[PGresult] = []
         self._received = 0
+        self._needs_sync = False
         self.pq.enter_pipeline_mode()
         self._loop.add_reader(self._socket, self._read)
 
@@ -72,6 +73,7 @@ class Connection:
         """One for each command. Those after an error were skipped."""
         # Sending wakes the server, which may take the processor from the other calls of this turn.
         self._loop.call_soon(self._sync)
+        self._needs_sync = True
         self._results, self._received = [], 0
         self._waiter = self._loop.create_future()
         return self._waiter
@@ -111,8 +113,9 @@ class Connection:
             self._waiter.set_exception(error)
 
     def _sync(self) -> None:
+        is_due, self._needs_sync = self._needs_sync, False
         try:
-            if self.is_open:
+            if is_due and self.is_open:
                 self.pq.pipeline_sync()
                 if self.pq.flush():
                     self._loop.add_writer(self._socket, self._write)
@@ -127,6 +130,9 @@ class Connection:
             self._fail(Lost())
 
     def _read(self) -> None:
+        if self._needs_sync:  # the server spoke first, and results end only at a sync
+            self._sync()
+            return
         try:
             if self._received and not self.pq.flush() and (piece := os.read(self._socket, _PIECE)):
                 self._feed(piece)
@@ -182,7 +188,6 @@ class Connection:
                 raise ToolError("a tool cannot copy to or from its client")
             else:
                 self._results.append(result)
-                pq.get_result()  # the None that ends a command's results
 
 
 class Pool:
