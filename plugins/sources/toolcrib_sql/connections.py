@@ -21,6 +21,7 @@ from toolcrib_sql.database import MAX_BYTES
 T = TypeVar("T")
 
 _SECONDS_TO_CANCEL = 3
+_SECONDS_TO_LOOK = 0.1
 _MOST_RECEIVED = 4 * MAX_BYTES  # for what no statement can bound, such as an error's text
 _PIECE = 8192  # what any system's pair of sockets holds
 _DEFAULTS = {"connect_timeout": "10", "fallback_application_name": "toolcrib"}
@@ -58,6 +59,7 @@ class Connection:
         self._results: list[PGresult] = []
         self._received = 0
         self._needs_sync = False
+        self._timer: asyncio.TimerHandle | None = None
         self.pq.enter_pipeline_mode()
         self._loop.add_reader(self._socket, self._read)
 
@@ -132,7 +134,6 @@ class Connection:
     def _read(self) -> None:
         if self._needs_sync:  # the server spoke first, and results end only at a sync
             self._sync()
-            return
         try:
             if self._received and not self.pq.flush() and (piece := os.read(self._socket, _PIECE)):
                 self._feed(piece)
@@ -149,6 +150,14 @@ class Connection:
             self._fail(Lost())
         except ToolError as error:
             self._fail(error)
+        if self._waiter and self.is_open and not self._timer:
+            self._timer = self._loop.call_later(_SECONDS_TO_LOOK, self._look)
+
+    def _look(self) -> None:
+        """uvloop calls a reader only once after a reset, and that read may end before the break."""
+        self._timer = None
+        if self.is_open and self._waiter:
+            self._read()
 
     def _feed(self, piece: bytes) -> None:
         """Let libpq read only this. From its own socket it takes a message of any size at once."""

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
+import uvloop
 
 import toolcrib
 from integration.mcp.serving import answering, listing, on_http, post
@@ -234,6 +235,27 @@ def test_connections_come_back_after_a_restart(shop):
     statements = {"one": "select 1 as n", "wipe": "delete from orders"}
     with shop.tools("settings.max_connections = 3", **statements) as tools:
         asyncio.run(main(tools))
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+def test_no_call_hangs_while_its_connections_are_being_ended(shop, run):
+    end = """select count(pg_terminate_backend(pid)) from pg_stat_activity
+        where datname = current_database() and application_name = 'toolcrib'"""
+
+    async def main(tools):
+        ending = asyncio.gather(asyncio.to_thread(lambda: [shop.run(end) for _ in range(60)]))
+
+        async def keep_calling():
+            while not ending.done():
+                result = await tools.acall("one")
+                assert result.data == [{"n": 1}] or result.error.kind == "unavailable"
+
+        await asyncio.wait_for(asyncio.gather(*(keep_calling() for _ in range(12))), 60)
+        await ending
+        assert (await tools.acall("one")).data == [{"n": 1}]
+
+    with shop.tools("settings.max_connections = 5", one="select 1 as n") as tools:
+        run(main(tools))
 
 
 @pytest.mark.parametrize(
