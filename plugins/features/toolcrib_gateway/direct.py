@@ -29,7 +29,7 @@ from toolcrib._execute.stages.record import is_tracing
 from toolcrib_gateway.calls import Calls, visible
 from toolcrib_gateway.exchange import Access
 from toolcrib_gateway.reading import CALL, Capabilities, well_formed
-from toolcrib_gateway.responses import Answer, encoded
+from toolcrib_gateway.responses import SEND_WHOLE, Answer, encoded
 from toolcrib_gateway.sessions import SESSION_HEADER, Questions, Session, cancellable
 
 _SESSION = SESSION_HEADER.encode()
@@ -95,7 +95,7 @@ def read_call(
     is_modern = revision in MODERN_PROTOCOL_VERSIONS
     if is_modern and _contradicts_headers(request, params, access):
         return None
-    answer = Answer(request, send, is_modern)
+    answer = Answer(request.receive, send, is_modern, request.scope.get(SEND_WHOLE))
     id = None if is_modern else headers.get(_SESSION)
     session = None if id is None else Session(access, id.decode("latin-1"), questions)
     token = progress_token_from_params(sent) if "_meta" in sent else None

@@ -248,7 +248,7 @@ class HttpApp:
         self.listeners += 1
         try:
             if is_stream:
-                return await self._stream_changes(self._changes, Answer(request, send))
+                return await self._stream_changes(self._changes, Answer(request.receive, send))
             return await self._leave_to_sdk(_replaying(request, body), send, message, session)
         finally:
             self.listeners -= 1

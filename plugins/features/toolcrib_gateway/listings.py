@@ -45,7 +45,7 @@ class Listings:
             page = self._page(catalog, revision, params.get("cursor"))
         except Exception:  # the SDK meets it again, and words the error
             return False
-        answer = Answer(request, send, revision in MODERN_PROTOCOL_VERSIONS)
+        answer = Answer(request.receive, send, revision in MODERN_PROTOCOL_VERSIONS)
         await answer.end({"id": body["id"], "result": page})
         return True
 

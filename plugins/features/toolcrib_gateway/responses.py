@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context, copy_context
 from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic_core import to_json
-from starlette.requests import Request
-from starlette.types import Send
+from starlette.types import Receive, Send
 
 from toolcrib_gateway.cancelling import Cancellable
 
@@ -31,8 +31,15 @@ class Answer(Cancellable):
     With `prefers_json`, it becomes a stream only if something must be sent before the result.
     """
 
-    def __init__(self, request: Request, send: Send, prefers_json: bool = False) -> None:
-        self._request, self._send, self._prefers_json = request, send, prefers_json
+    def __init__(
+        self,
+        receive: Receive,
+        send: Send,
+        prefers_json: bool = False,
+        send_whole: Callable[[bytes, bytes], bool] | None = None,
+    ) -> None:
+        self._receive, self._send, self._prefers_json = receive, send, prefers_json
+        self._send_whole = send_whole
         self._tasks: list[asyncio.Task[None]] = []
         self._is_stream = self._is_over = False
 
@@ -57,7 +64,7 @@ class Answer(Cancellable):
         self._tasks += map(asyncio.create_task, (self._await_disconnect(), self._keep_pinging()))
 
     async def _await_disconnect(self) -> None:
-        while (await self._request.receive())["type"] != "http.disconnect":
+        while (await self._receive())["type"] != "http.disconnect":
             pass
         self.cancel()
 
@@ -85,7 +92,7 @@ class Answer(Cancellable):
         kind, body = _JSON, _json(message)
         if not self._prefers_json and len(body) < _LONGEST_EVENT:
             kind, body = _EVENTS, _EVENT % body
-        if (send_whole := self._request.scope.get(SEND_WHOLE)) and send_whole(kind[1], body):
+        if self._send_whole and self._send_whole(kind[1], body):
             return
         headers = [kind, (b"content-length", b"%d" % len(body))]
         with _CLIENT_MAY_HAVE_GONE:
